@@ -6,6 +6,7 @@ mod network;
 mod redaction;
 mod retry;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,8 +25,9 @@ use self::credential::{Credential, Presented};
 pub(crate) use self::download::download;
 pub(crate) use self::network::Network;
 use self::retry::Retries;
+use crate::budget::Lease;
 use crate::caller::Caller;
-use crate::memory::{Lease, MESSAGES};
+use crate::memory::{MESSAGES, SHORT_REPLY};
 use crate::profile::Mounts;
 
 /// The largest reply to a tool call, after decompression.
@@ -48,6 +50,40 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) mounts: &'a Arc<Mounts>,
     pub(crate) network: &'a Network,
     pub(crate) sign_in: Option<&'a SignIn>,
+}
+
+/// A backend with the credential for one call, whose timeout has begun.
+pub(crate) struct Authorized<'b> {
+    backend: &'b Backend,
+    credential: Cow<'b, Presented>,
+    deadline: Instant,
+}
+
+impl Authorized<'_> {
+    /// Sends a request and reads its reply, within the timeout. Only a request that `is_repeatable`
+    /// is ever sent again. The reply adds to the call's `share` of the backend's memory. Dropping
+    /// the future closes the connection.
+    pub(crate) async fn send(
+        &self,
+        request: Request,
+        is_repeatable: bool,
+        caller: &Caller,
+        share: &mut Lease<'_>,
+    ) -> Result<Received, SendError> {
+        let Self { backend, credential, deadline } = self;
+        let exchange = async {
+            let (request, retries) =
+                (backend.prepare(request, credential), Retries::new(is_repeatable, *deadline));
+            let mut received = backend.exchange(request, credential, retries, share).await?;
+            credential.redaction.apply(&mut received);
+            if received.status == StatusCode::UNAUTHORIZED {
+                backend.credential.refused(caller).await;
+            }
+            Ok(received)
+        };
+        (tokio::time::timeout_at(*deadline, exchange).await)
+            .unwrap_or(Err(SendError::TimedOut(backend.timeout)))
+    }
 }
 
 /// A whole reply, with the credential removed from it.
@@ -106,38 +142,13 @@ impl Backend {
         })
     }
 
-    /// Sends a request and reads its reply, within the timeout. Only a request that `is_repeatable`
-    /// is ever sent again. The reply adds to the call's `share` of the backend's memory. Dropping
-    /// the future closes the connection.
-    pub(crate) async fn send(
-        &self,
-        request: Request,
-        is_repeatable: bool,
-        caller: &Caller,
-        share: &mut Lease<'_>,
-    ) -> Result<Received, SendError> {
+    /// Gets the credential for a call by `caller`.
+    pub(crate) async fn authorize(&self, caller: &Caller) -> Result<Authorized<'_>, SendError> {
         let deadline = Instant::now() + self.timeout;
-        let mut has_credential = false;
-        let exchange = async {
-            let credential =
-                self.credential.present(caller).await.map_err(SendError::Credential)?;
-            has_credential = true;
-            let (request, retries) =
-                (self.prepare(request, &credential), Retries::new(is_repeatable, deadline));
-            let mut received = self.exchange(request, &credential, retries, share).await?;
-            credential.redaction.apply(&mut received);
-            if received.status == StatusCode::UNAUTHORIZED {
-                self.credential.refused(caller).await;
-            }
-            Ok(received)
-        };
-        match tokio::time::timeout_at(deadline, exchange).await {
-            Ok(outcome) => outcome,
-            Err(_) if has_credential => Err(SendError::TimedOut(self.timeout)),
-            Err(_) => {
-                Err(SendError::Credential(format!("no token came within {:?}", self.timeout)))
-            }
-        }
+        let credential = (tokio::time::timeout_at(deadline, self.credential.present(caller)).await)
+            .unwrap_or_else(|_| Err(format!("no token came within {:?}", self.timeout)))
+            .map_err(SendError::Credential)?;
+        Ok(Authorized { backend: self, credential, deadline })
     }
 
     fn prepare(&self, request: Request, credential: &Presented) -> reqwest::Request {
@@ -163,7 +174,7 @@ impl Backend {
         mut retries: Retries,
         share: &mut Lease<'_>,
     ) -> Result<Received, SendError> {
-        let (mut redirects, for_request) = (0, share.bytes());
+        let (mut redirects, for_request) = (0, share.amount());
         // Making a result of a reply copies it once.
         let limit = self.max_reply_bytes.min((share.largest() - for_request) / 2);
         loop {
@@ -177,10 +188,7 @@ impl Backend {
                         request = again;
                         continue;
                     }
-                    _ => {
-                        Self::read(response, limit, |bytes| share.grow_to(for_request + bytes))
-                            .await
-                    }
+                    _ => Self::read(response, limit, share, for_request).await,
                 },
                 Err(error) if error.is_connect() => Err(SendError::Unreachable(describe(&error))),
                 Err(error) => Err(SendError::Broken(describe(&error))),
@@ -200,10 +208,13 @@ impl Backend {
     async fn read(
         mut response: reqwest::Response,
         limit: usize,
-        mut grow_share: impl FnMut(usize) -> bool,
+        share: &mut Lease<'_>,
+        for_request: usize,
     ) -> Result<Received, SendError> {
-        let (status, mut lease) = (response.status(), MESSAGES.lease());
-        let is_room = |size| grow_share(2 * size) && lease.grow_to(2 * size);
+        let (status, mut lease) = (response.status(), MESSAGES.lease(share.account()));
+        let is_room = |size| {
+            size <= SHORT_REPLY || share.grow_to(for_request + 2 * size) && lease.grow_to(2 * size)
+        };
         match read_within(&mut response, limit, is_room).await {
             Ok(body) => {
                 let headers = std::mem::take(response.headers_mut());

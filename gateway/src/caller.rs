@@ -11,6 +11,7 @@ use toolquay_compiler::text;
 use toolquay_crds::McpProfileSpec;
 use toolquay_oauth::{Claims, Principal};
 
+use crate::budget::Account;
 use crate::record::TraceContext;
 
 #[derive(Clone, Default)]
@@ -19,6 +20,8 @@ pub(crate) struct Caller {
     pub(crate) headers: HeaderMap,
     /// Who they proved to be. None on an open server, and for a caller on this machine.
     pub(crate) principal: Option<Arc<Principal>>,
+    /// Whose share of memory and of a backend's places their calls take.
+    pub(crate) account: Account,
     /// Where a call notes the access rule whose scopes it lacked, since that answer is an HTTP status.
     pub(crate) needs_step_up: Option<Arc<OnceLock<usize>>>,
     /// The JSON-RPC request at hand, if it is traced.

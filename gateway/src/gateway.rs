@@ -1,5 +1,6 @@
 //! A profile that is being served: its tools, and its backends with their current credentials.
 
+mod admission;
 mod call;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -8,18 +9,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use arc_swap::ArcSwapOption;
-use tokio::sync::Semaphore;
 use toolquay_compiler::{Catalog, Picked, Tool, ToolResult};
 use toolquay_crds::NameRef;
 
+use self::admission::Capacity;
 use crate::backend::{Backend, Network, Received, Surroundings};
-use crate::memory::{self, Budget, MESSAGES};
 use crate::profile::Profile;
 use crate::services::Services;
 
-/// How many calls may wait for one backend. More are refused, so that one that hangs holds neither
-/// unbounded memory nor the calls to the others.
-const MAX_CALLS_PER_BACKEND: usize = 1024;
 /// How often mounted Secrets and certificates are read again.
 const REFRESH: Duration = Duration::from_secs(2);
 /// How long a failure to reach a backend is reported, unless a success follows.
@@ -47,9 +44,7 @@ struct Slot {
     backend: ArcSwapOption<Backend>,
     /// The same, with the credential for callers that `jwt` admitted.
     for_machines: ArcSwapOption<Backend>,
-    calls: Semaphore,
-    /// Its part of the memory for messages, which leaves some for the other backends.
-    memory: Budget,
+    capacity: Capacity,
     /// Until which second since the start it counts as unreachable.
     unreachable_until: AtomicU64,
 }
@@ -86,14 +81,10 @@ impl Gateway {
         services: Services,
     ) -> anyhow::Result<Arc<Self>> {
         catalog.unreviewed(&profile.spec).map_or(Ok(()), Err)?;
-        let share = MESSAGES.size() / profile.spec.backends.len().clamp(1, 2);
-        // Each call may hold a connection, and some must stay free for other calls and for probes.
-        let calls = MAX_CALLS_PER_BACKEND.min(memory::connections() / 2);
         let slot = |_| Slot {
             backend: ArcSwapOption::empty(),
             for_machines: ArcSwapOption::empty(),
-            calls: Semaphore::new(calls),
-            memory: Budget::new(share),
+            capacity: Capacity::for_one_of(profile.spec.backends.len()),
             unreachable_until: AtomicU64::new(0),
         };
         let (backends, started) =

@@ -4,6 +4,7 @@
 mod access;
 mod address;
 mod backend;
+mod budget;
 mod caller;
 mod cli;
 mod commands;

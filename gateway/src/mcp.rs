@@ -53,7 +53,7 @@ pub(crate) async fn answer(
             }
             (!list.is_empty()).then(|| {
                 list.push(b']');
-                memory::hold(list)
+                memory::hold(list, caller.account)
             })
         }
         Ok(_) => Some(refusal(
@@ -66,12 +66,12 @@ pub(crate) async fn answer(
 
 async fn answer_one(gateway: &Arc<Gateway>, caller: &Caller, message: &[u8]) -> Option<Bytes> {
     // A short batch of `tools/list` could otherwise ask for any amount of memory.
-    let overloaded = MESSAGES.is_spent().then_some(OVERLOADED);
+    let overloaded = MESSAGES.take(caller.account, 1).is_none().then_some(OVERLOADED);
     if let Some(why) = overloaded.or(gateway.is_suspended().then_some(SUSPENDED)) {
         return Some(refusal(Some(Ids::of(message).id?), ErrorData::internal_error(why, None)));
     }
     if let Some(direct) = Direct::parse(message, gateway, caller) {
-        return Some(memory::hold(direct.answer(gateway, caller).await));
+        return Some(memory::hold(direct.answer(gateway, caller).await, caller.account));
     }
     let request = match serde_json::from_slice(message) {
         Ok(request @ ClientJsonRpcMessage::Request(_)) => request,
@@ -89,7 +89,7 @@ async fn answer_one(gateway: &Arc<Gateway>, caller: &Caller, message: &[u8]) -> 
     let (transport, mut answers) = OneshotTransport::<RoleServer>::new(request);
     // Dropping the service cancels its request.
     let _service = serve_directly(Handler::new(gateway.clone(), caller.clone()), transport, None);
-    serde_json::to_vec(&answers.recv().await?).ok().map(memory::hold)
+    serde_json::to_vec(&answers.recv().await?).ok().map(|it| memory::hold(it, caller.account))
 }
 
 pub(crate) fn refusal(id: Option<RequestId>, error: ErrorData) -> Bytes {

@@ -3,19 +3,21 @@
 //! Whatever keeps a request, a reply or an answer holds a [`Lease`] on its size. Messages may take
 //! half of the memory limit. The rest is for the tools, the connections and passing copies.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
 use bytes::Bytes;
 
-/// A lease up to this size may use the last eighth of a budget, so large ones never starve it.
-const SMALL: usize = 256 << 10;
+use crate::budget::{Account, Budget, Lease};
+
+/// What a call takes while it waits: its task, its connection to the backend, and a short reply.
+pub(crate) const CALL: usize = 32 << 10;
+/// A reply up to this size is paid for by [`CALL`], and so is never refused.
+pub(crate) const SHORT_REPLY: usize = CALL / 4;
 
 /// The budget of the process. It has no bound until [`limit_to`].
 pub(crate) static MESSAGES: Budget = Budget::new(usize::MAX);
 
 /// Sets the memory that the whole process may use.
 pub(crate) fn limit_to(bytes: usize) {
-    MESSAGES.size.store(bytes / 2, Relaxed);
+    MESSAGES.resize(bytes / 2);
 }
 
 /// The largest head of a request, and the most that a connection buffers.
@@ -54,79 +56,9 @@ pub(crate) fn cost_of_json(text: &[u8]) -> usize {
     cost_of_text(text.len()) + tree
 }
 
-pub(crate) struct Budget {
-    size: AtomicUsize,
-    used: AtomicUsize,
-}
-
-impl Budget {
-    pub(crate) const fn new(size: usize) -> Self {
-        Self { size: AtomicUsize::new(size), used: AtomicUsize::new(0) }
-    }
-
-    pub(crate) fn size(&self) -> usize {
-        self.size.load(Relaxed)
-    }
-
-    /// The largest lease that there can be.
-    pub(crate) fn largest(&self) -> usize {
-        self.size() / 8 * 7
-    }
-
-    /// Whether large messages are being refused, or soon will be.
-    pub(crate) fn is_tight(&self) -> bool {
-        self.used.load(Relaxed) > self.size() / 2
-    }
-
-    pub(crate) fn is_spent(&self) -> bool {
-        self.used.load(Relaxed) > self.size()
-    }
-
-    /// A lease on nothing yet.
-    pub(crate) fn lease(&self) -> Lease<'_> {
-        Lease { budget: self, bytes: 0 }
-    }
-}
-
-/// A part of a budget, until it is dropped.
-pub(crate) struct Lease<'b> {
-    budget: &'b Budget,
-    bytes: usize,
-}
-
-impl Lease<'_> {
-    pub(crate) fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    /// The most that it could ever grow to.
-    pub(crate) fn largest(&self) -> usize {
-        self.budget.largest()
-    }
-
-    /// Grows to `bytes` if there is room, and says whether there was.
-    #[must_use]
-    pub(crate) fn grow_to(&mut self, bytes: usize) -> bool {
-        let (budget, more) = (self.budget, bytes.saturating_sub(self.bytes));
-        let room = if bytes <= SMALL { budget.size() } else { budget.largest() };
-        let grown = |used: usize| used.checked_add(more).filter(|used| *used <= room);
-        let is_granted = more == 0 || budget.used.try_update(Relaxed, Relaxed, grown).is_ok();
-        if is_granted {
-            self.bytes += more;
-        }
-        is_granted
-    }
-}
-
-impl Drop for Lease<'_> {
-    fn drop(&mut self) {
-        self.budget.used.fetch_sub(self.bytes, Relaxed);
-    }
-}
-
 /// Counts an answer until its client has taken it. It exists already, so it cannot be refused;
 /// what comes after it is.
-pub(crate) fn hold(answer: Vec<u8>) -> Bytes {
+pub(crate) fn hold(answer: Vec<u8>, account: Account) -> Bytes {
     struct Held {
         answer: Vec<u8>,
         _lease: Lease<'static>,
@@ -136,22 +68,7 @@ pub(crate) fn hold(answer: Vec<u8>) -> Bytes {
             &self.answer
         }
     }
-    let bytes = answer.capacity();
-    MESSAGES.used.fetch_add(bytes, Relaxed);
-    Bytes::from_owner(Held { answer, _lease: Lease { budget: &MESSAGES, bytes } })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn large_leases_leave_room_for_small_ones_and_give_theirs_back() {
-        let budget = Budget::new(8 << 20);
-        let (mut large, mut other) = (budget.lease(), budget.lease());
-        assert!(large.grow_to(7 << 20) && !large.grow_to((7 << 20) + 1));
-        assert!(!other.grow_to(SMALL + 1) && other.grow_to(SMALL));
-        drop(large);
-        assert!(other.grow_to(7 << 20));
-    }
+    let mut lease = MESSAGES.lease(account);
+    lease.force_to(answer.capacity());
+    Bytes::from_owner(Held { answer, _lease: lease })
 }

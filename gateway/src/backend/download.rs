@@ -9,8 +9,8 @@ use toolquay_compiler::{Request, text};
 use toolquay_crds::HttpUrl;
 
 use super::{Backend, MAX_REDIRECTS, Network, Surroundings, location};
+use crate::budget::Budget;
 use crate::caller::Caller;
-use crate::memory::Budget;
 use crate::profile::Profile;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -45,10 +45,12 @@ pub(crate) async fn download(
             (url.url().path().to_owned(), url.url().query().unwrap_or_default().to_owned());
         let request =
             Request { method: Method::GET, path, query, headers: HeaderMap::new(), body: None };
-        let received = client
-            .send(request, true, &Caller::default(), &mut Budget::new(usize::MAX).lease())
-            .await
-            .with_context(|| url.origin().to_string())?;
+        let (caller, unbounded) = (Caller::default(), Budget::new(usize::MAX));
+        let exchange = async {
+            let authorized = client.authorize(&caller).await?;
+            authorized.send(request, true, &caller, &mut unbounded.lease(caller.account)).await
+        };
+        let received = exchange.await.with_context(|| url.origin().to_string())?;
         match location(url.url(), &received.headers).filter(|_| received.status.is_redirection()) {
             Some(target) => url = target.as_str().parse().context("redirect")?,
             None => {

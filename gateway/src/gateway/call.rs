@@ -1,5 +1,5 @@
 //! The one path of a tool call, whatever the transport: authorize, validate, pin, build the
-//! request, limit, add the credential, send, and record.
+//! request, admit, send, and record.
 
 use std::sync::atomic::Ordering;
 
@@ -9,11 +9,10 @@ use super::{Gateway, OUTAGE_MEMORY, Outcome, UNKNOWN_OUTCOME};
 use crate::access::{Access, Verdict};
 use crate::backend::SendError;
 use crate::caller::Caller;
-use crate::memory::{cost_of_json, cost_of_text};
 use crate::record::{Called, Ending, OVERLOAD_REFUSALS, Record};
 
 /// Why a call got no reply: for the record, and in words for the model.
-type Failure = (Ending, String);
+pub(super) type Failure = (Ending, String);
 
 impl Gateway {
     fn access<'a>(&'a self, caller: &'a Caller) -> Access<'a> {
@@ -68,7 +67,7 @@ impl Gateway {
 
     async fn attempt<'g>(
         &self,
-        Called { tool, position, backend }: Called<'g>,
+        called @ Called { tool, position, backend }: Called<'g>,
         arguments: Arguments,
         caller: &Caller,
         record: &mut Record<'_>,
@@ -92,37 +91,16 @@ impl Gateway {
         let invalid = |error| (Ending::InvalidArguments, format!("{error}"));
         let (mut request, picked) =
             tool.request_as(arguments, &|name| caller.claim(name)).map_err(invalid)?;
-        let limits = self.catalog.rules().limits(position);
-        (self.services.rate_limits.take(limits, caller.principal.as_deref()).await)
-            .map_err(|exceeded| refused(Ending::RateLimited, &exceeded))?;
 
         let (slot, name) = (&self.backends[tool.backend()], &backend.name);
-        let not_called = |ending, why| (ending, format!("Backend {name} was not called: {why}."));
-        let busy = || {
-            not_called(Ending::Overloaded, "too many calls are waiting for it. Try again shortly")
-        };
-        let _permit = slot.calls.try_acquire().map_err(|_| busy())?;
-        let mut share = slot.memory.lease();
-        // As much as its message holds of the whole budget, for as long as the call waits.
-        let cost = cost_of_text(request.query.len())
-            + match request.body.as_deref().unwrap_or_default() {
-                json @ [b'{' | b'[', ..] => cost_of_json(json),
-                other => cost_of_text(other.len()),
-            };
-        if cost > share.largest() {
-            return Err(not_called(
-                Ending::Overloaded,
-                "the request needs more memory than one backend may take. Send less",
-            ));
-        }
-        if !share.grow_to(cost) {
-            return Err(busy());
-        }
         let is_machine = caller.principal.as_ref().is_some_and(|principal| principal.machine);
-        let backend = (if is_machine { &slot.for_machines } else { &slot.backend }.load_full())
-            .ok_or_else(|| not_called(Ending::NoCredential, "its credential is not available"))?;
+        let backend = if is_machine { &slot.for_machines } else { &slot.backend }.load_full();
+        let mut admitted = self.admit(called, backend.as_deref(), &request, caller).await?;
         record.sending(&mut request.headers);
-        let sent = backend.send(request, tool.is_read_only(), caller, &mut share).await;
+        let sent = admitted
+            .authorized
+            .send(request, tool.is_read_only(), caller, &mut admitted.share)
+            .await;
 
         let is_outage = matches!(sent, Err(SendError::Unreachable(_) | SendError::TimedOut(_)));
         let until = if is_outage { (self.started.elapsed() + OUTAGE_MEMORY).as_secs() } else { 0 };
@@ -135,7 +113,7 @@ impl Gateway {
     }
 }
 
-fn failure(tool: &Tool, backend: &str, error: &SendError) -> Failure {
+pub(super) fn failure(tool: &Tool, backend: &str, error: &SendError) -> Failure {
     tracing::warn!(tool = tool.name(), backend, %error, "call failed");
     let is_write = !tool.is_read_only();
     let advice = match error {

@@ -4,6 +4,7 @@
 //! and not reading the answer. It stands still while the gateway is the one that is working.
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -30,6 +31,10 @@ use crate::memory::BUFFER_BYTES;
 const PATIENCE: u32 = 75;
 /// The same while connections or memory are running out.
 const PATIENCE_UNDER_PRESSURE: u32 = 5;
+
+/// The address that a request came from, as one of its extensions.
+#[derive(Clone, Copy)]
+pub(super) struct Peer(pub(super) IpAddr);
 
 /// How long the gateway has been waiting for a client.
 #[derive(Default)]
@@ -105,13 +110,15 @@ fn hand_over(response: Response, clock: Arc<Clock>) -> Response {
 
 pub(super) async fn serve<F: Future<Output = Response>>(
     stream: TcpStream,
+    peer: Peer,
     Shutdown { draining, closing }: Shutdown,
     is_under_pressure: impl Fn() -> bool,
     handle: impl Fn(Request) -> F,
 ) {
     let clock = Arc::new(Clock::default());
     let shared = clock.clone();
-    let service = hyper::service::service_fn(move |request: http::Request<Incoming>| {
+    let service = hyper::service::service_fn(move |mut request: http::Request<Incoming>| {
+        request.extensions_mut().insert(peer);
         let (clock, is_last) = (shared.clone(), draining.is_cancelled());
         clock.restart();
         let answering = handle(

@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::connection;
+use super::connection::{self, Peer};
 use crate::memory::{self, MESSAGES};
 use crate::record::OVERLOAD_REFUSALS;
 
@@ -69,7 +69,7 @@ pub(super) async fn serve<H, F>(
     F: Future<Output = Response> + Send + 'static,
 {
     let (connections, most) = (TaskTracker::new(), most_connections());
-    while let Some((stream, _)) =
+    while let Some((stream, address)) =
         shutdown.closing.run_until_cancelled(Listener::accept(&mut listener)).await
     {
         if connections.len() >= most {
@@ -82,8 +82,14 @@ pub(super) async fn serve<H, F>(
         let (draining, closing) = (shutdown.draining.child_token(), shutdown.closing.child_token());
         let all = connections.clone();
         let is_under_pressure = move || all.len() > most / 4 * 3 || MESSAGES.is_tight();
-        let shutdown = Shutdown { draining, closing };
-        connections.spawn(connection::serve(stream, shutdown, is_under_pressure, handle.clone()));
+        let (peer, shutdown) = (Peer(address.ip()), Shutdown { draining, closing });
+        connections.spawn(connection::serve(
+            stream,
+            peer,
+            shutdown,
+            is_under_pressure,
+            handle.clone(),
+        ));
     }
     drop(listener);
     connections.close();

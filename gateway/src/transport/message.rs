@@ -9,8 +9,9 @@ use futures::StreamExt;
 use http::StatusCode;
 use http::header::RETRY_AFTER;
 
+use crate::budget::{Account, Lease};
 use crate::mcp::OVERLOADED;
-use crate::memory::{Lease, MESSAGES, cost_of_json, cost_of_text};
+use crate::memory::{MESSAGES, cost_of_json, cost_of_text};
 use crate::record::OVERLOAD_REFUSALS;
 
 /// How long a client may take to send a request's body.
@@ -55,8 +56,8 @@ impl IntoResponse for Refusal {
 
 impl Message {
     /// Takes a message that is in memory already.
-    pub(super) fn admit(text: Bytes) -> Result<Self, Refusal> {
-        Self::within(MESSAGES.lease(), text)
+    pub(super) fn admit(text: Bytes, account: Account) -> Result<Self, Refusal> {
+        Self::within(MESSAGES.lease(account), text)
     }
 
     fn within(mut lease: Lease<'static>, text: Bytes) -> Result<Self, Refusal> {
@@ -68,17 +69,17 @@ impl Message {
         }
     }
 
-    pub(super) async fn read(body: Body, limit: usize) -> Result<Self, Refusal> {
-        tokio::time::timeout(TIMEOUT, Self::collect(body, limit))
+    pub(super) async fn read(body: Body, limit: usize, account: Account) -> Result<Self, Refusal> {
+        tokio::time::timeout(TIMEOUT, Self::collect(body, limit, account))
             .await
             .map_err(|_| Refusal::TooSlow)?
     }
 
     /// Memory is taken as bytes arrive, and not as they are announced. Once there is none, the rest
     /// is read and dropped: a client that is cut off while it sends never sees the refusal.
-    async fn collect(body: Body, limit: usize) -> Result<Self, Refusal> {
+    async fn collect(body: Body, limit: usize, account: Account) -> Result<Self, Refusal> {
         let mut chunks = body.into_data_stream();
-        let (mut size, mut kept) = (0, Some((Vec::new(), MESSAGES.lease())));
+        let (mut size, mut kept) = (0, Some((Vec::new(), MESSAGES.lease(account))));
         while size <= limit.saturating_mul(4)
             && let Some(chunk) = chunks.next().await
         {

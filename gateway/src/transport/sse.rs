@@ -6,13 +6,13 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 use futures::{StreamExt, stream};
 use rmcp::transport::common::server_side_http::session_id;
 use serde::Deserialize;
@@ -20,17 +20,24 @@ use tokio::sync::mpsc::error::SendTimeoutError;
 use tokio::sync::mpsc::{self, Sender};
 use tokio_util::sync::CancellationToken;
 
+use super::connection::Peer;
 use super::listener::most_connections;
 use super::message::{Message, Refusal};
 use super::session;
+use crate::budget::Account;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
 
 /// How long a message may hold its connection while its client reads no answers.
 const INBOX_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Where a session's messages go, and when the last one came.
-type Inbox = (Sender<(Message, Caller)>, Instant);
+/// Where a session's messages go.
+#[derive(Clone)]
+struct Inbox {
+    messages: Sender<(Message, Caller)>,
+    account: Account,
+    last_heard: Instant,
+}
 
 struct Sessions {
     gateway: Arc<Gateway>,
@@ -52,7 +59,7 @@ impl Sessions {
         let mut inboxes = self.inboxes();
         if inboxes.len() >= self.most
             && let Some(oldest) =
-                inboxes.iter().min_by_key(|(_, (_, heard))| *heard).map(|it| it.0.clone())
+                inboxes.iter().min_by_key(|(_, inbox)| inbox.last_heard).map(|it| it.0.clone())
         {
             inboxes.remove(&oldest);
         }
@@ -81,11 +88,15 @@ pub(super) fn routes(
         .with_state(Arc::new(sessions))
 }
 
-async fn open(State(sessions): State<Arc<Sessions>>) -> Response {
+async fn open(
+    State(sessions): State<Arc<Sessions>>,
+    Extension(Peer(peer)): Extension<Peer>,
+) -> Response {
     let id = session_id();
-    let (inbox, input) = mpsc::channel(16);
+    let (messages, input) = mpsc::channel(16);
     let (output, mut answers) = mpsc::channel::<bytes::Bytes>(16);
-    sessions.add(id.clone(), (inbox, Instant::now()));
+    let account = Account::anonymous(Some(peer));
+    sessions.add(id.clone(), Inbox { messages, account, last_heard: Instant::now() });
     let endpoint = Event::default()
         .event("endpoint")
         .data(format!("{}/messages/?session_id={id}", sessions.prefix));
@@ -114,13 +125,14 @@ async fn deliver(
     headers: HeaderMap,
     body: Body,
 ) -> Result<StatusCode, Refusal> {
-    let message = Message::read(body, sessions.max_request_bytes).await?;
-    let inbox = sessions.inboxes().get_mut(address.session_id.as_str()).map(|(inbox, heard)| {
-        *heard = Instant::now();
+    let inbox = sessions.inboxes().get_mut(address.session_id.as_str()).map(|inbox| {
+        inbox.last_heard = Instant::now();
         inbox.clone()
     });
-    let Some(inbox) = inbox else { return Ok(StatusCode::NOT_FOUND) };
-    match inbox.send_timeout((message, Caller::new(headers, None)), INBOX_TIMEOUT).await {
+    let Some(Inbox { messages, account, .. }) = inbox else { return Ok(StatusCode::NOT_FOUND) };
+    let message = Message::read(body, sessions.max_request_bytes, account).await?;
+    let caller = Caller { account, ..Caller::new(headers, None) };
+    match messages.send_timeout((message, caller), INBOX_TIMEOUT).await {
         Ok(()) => Ok(StatusCode::ACCEPTED),
         Err(SendTimeoutError::Closed(_)) => Ok(StatusCode::NOT_FOUND),
         Err(SendTimeoutError::Timeout(_)) => Err(Refusal::Overloaded),

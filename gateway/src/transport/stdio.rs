@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::message::{Message, Refusal};
 use super::session::{self, READ_AHEAD};
+use crate::budget::Account;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
 use crate::mcp::{self, Ids};
@@ -74,8 +75,9 @@ fn read(
             _ if line.trim_ascii().is_empty() => true,
             _ => {
                 let line = Bytes::from(line);
-                match Message::admit(line.clone()) {
-                    Ok(message) => messages.blocking_send((message, Caller::default())).is_ok(),
+                let caller = Caller { account: Account::anonymous(None), ..Caller::default() };
+                match Message::admit(line.clone(), caller.account) {
+                    Ok(message) => messages.blocking_send((message, caller)).is_ok(),
                     Err(why) => refuse(Ids::of(&line).id, why),
                 }
             }

@@ -12,7 +12,9 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use toolquay_oauth::Challenge;
 
+use super::connection::Peer;
 use super::message::Message;
+use crate::budget::Account;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
 use crate::mcp::{self, Direct, Handler};
@@ -40,7 +42,11 @@ impl Endpoint {
             return (StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "POST")]).into_response();
         }
         let mut caller = Caller::new(std::mem::take(&mut parts.headers), principal);
-        let message = match Message::read(body, self.max_request_bytes).await {
+        caller.account = match &caller.principal {
+            Some(principal) => Account::of(principal),
+            None => Account::anonymous(parts.extensions.get().map(|Peer(address)| *address)),
+        };
+        let message = match Message::read(body, self.max_request_bytes, caller.account).await {
             Ok(message) => message,
             Err(refusal) => return refusal.into_response(),
         };
@@ -71,7 +77,7 @@ impl Endpoint {
         if let Some(direct) = Direct::parse(&message, gateway, caller)
             .filter(|direct| direct.agrees_with(&caller.headers))
         {
-            return json(memory::hold(direct.answer(gateway, caller).await));
+            return json(memory::hold(direct.answer(gateway, caller).await, caller.account));
         }
         if mcp::is_batch(&message) && takes_batches(caller) {
             return mcp::answer(gateway, caller, &message)
@@ -102,7 +108,7 @@ impl Endpoint {
             return Response::from_parts(head, body);
         }
         let answer = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-        Response::from_parts(head, memory::hold(answer.into()).into())
+        Response::from_parts(head, memory::hold(answer.into(), caller.account).into())
     }
 }
 

@@ -120,7 +120,7 @@ pub(crate) struct ProfileArgs {
 impl ProfileArgs {
     /// The settings for a caller on this machine, who holds the credentials and does not sign in.
     pub(crate) fn local(&self) -> Self {
-        Self { use_authorization: false, ..self.clone() }
+        Self { use_authorization: false, oauth: OAuthArgs::default(), ..self.clone() }
     }
 }
 

@@ -1,5 +1,7 @@
 //! The `AXMP_*` settings that stand for fields of a profile: sign-in for a JSON one, and Redis.
 
+mod overruled;
+
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
@@ -98,6 +100,9 @@ impl Profile {
             !args.use_authorization || self.spec.auth.as_ref().is_some_and(Auth::signs_in),
             "AXMP_MCP_USE_AUTHORIZATION is on, but manifests sign in by spec.auth, and this one does not"
         );
+        if !args.files.is_empty() {
+            self.refuse_overruled_settings(args)?;
+        }
         if self.spec.redis.is_none() && self.spec.shares_state() {
             let secret_ref = args.redis_url.as_ref().map(|url| self.give("redis", "url", url));
             self.spec.redis = secret_ref.map(|secret_ref| Redis { secret_ref });

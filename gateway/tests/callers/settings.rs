@@ -102,6 +102,31 @@ async fn local_use_needs_no_sign_in() {
 }
 
 #[tokio::test]
+async fn beside_manifests_a_sign_in_setting_is_refused_unless_they_say_the_same() {
+    let mut stage = python_server("AXMP_OAUTH_STORAGE_PATH=logins").await;
+    assert!(stage.run(&["import"]).await.status.success());
+    let imported = ["-f", "support", "-f", "support.secrets.yaml"];
+    stage.serve_with(1, &imported).await;
+    stage.agent.login().await;
+
+    for (flag, name) in [
+        ("--oauth-allow={domains: [example.com]}", "AXMP_OAUTH_ALLOW"),
+        ("--oauth-client-secret=canary", "AXMP_OAUTH_CLIENT_SECRET"),
+        ("--verify-cache-ttl=1", "AXMP_MCP_VERIFY_CACHE_TTL_SECONDS"),
+    ] {
+        let refusal = stage.refusal(&[&imported[..], &[flag]].concat()).await;
+        assert!(refusal.contains(&format!(" {name}: only a JSON profile")), "{refusal}");
+        assert!(!refusal.contains("canary"), "{refusal}");
+    }
+
+    stage.write(".env", "AXMP_OAUTH_ALLOW={anyone: true}\nAXMP_OAUTH_PROVIDER=oidc");
+    stage.profile("auth: {none: {}}", "", &[]);
+    let refusal = stage.refusal(&["-f", "profile.yaml"]).await;
+    assert!(refusal.contains("AXMP_OAUTH_PROVIDER, AXMP_OAUTH_ALLOW: "), "{refusal}");
+    assert!(stage.run(&["tools", "-f", "profile.yaml"]).await.status.success());
+}
+
+#[tokio::test]
 async fn import_labels_each_secret_and_keeps_them_out_of_the_manifests() {
     let more =
         "AXMP_MCP_REDIS_URL=redis://:canary@redis.example.com\nAXMP_OAUTH_KEYS=canary-1,canary-2";

@@ -237,6 +237,28 @@ pub(crate) struct CommonArgs {
     )]
     pub(crate) allowed_addresses: Vec<String>,
 
+    /// The only private hosts and ranges at which the profile may name a backend or a jwt issuer,
+    /// beside the origins of its BackendAuths; may be empty [default: any]
+    #[arg(
+        long,
+        global = true,
+        value_name = "HOST,...",
+        value_delimiter = ',',
+        hide_short_help = true
+    )]
+    pub(crate) private_endpoints: Option<Vec<String>>,
+
+    /// Full names of Kubernetes Services that count as --private-endpoints while they are no aliases
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME,...",
+        value_delimiter = ',',
+        requires = "private_endpoints",
+        hide_short_help = true
+    )]
+    pub(crate) own_services: Vec<String>,
+
     /// For a backend in this process, which no proxy could reach.
     #[arg(skip)]
     pub(crate) ignores_proxy: bool,

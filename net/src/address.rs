@@ -23,6 +23,8 @@ pub struct AddressPolicy {
     reach: Reach,
     networks: Vec<IpNet>,
     hosts: Vec<WildMatch>,
+    /// Absolute names of Kubernetes Services, each with its final dot.
+    services: Vec<String>,
 }
 
 /// A host that the policy does not allow.
@@ -98,30 +100,53 @@ impl AddressPolicy {
     }
 
     /// Adds exceptions, each an address, a CIDR range, or a host name that may hold `*`.
-    /// A name never opens a link-local or metadata address; only a range does.
+    /// `*` alone stands for addresses in URLs too.
+    ///
+    /// A link-local or metadata address is opened only by a range that holds nothing else, and so
+    /// neither by a name nor by `0.0.0.0/0`.
     pub fn allowing(mut self, exceptions: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         for exception in exceptions {
             let exception = exception.as_ref().trim();
             match exception.parse().or_else(|_| exception.parse::<IpAddr>().map(IpNet::from)) {
                 Ok(network) => self.networks.push(network),
+                Err(_) if exception.is_empty() => {}
                 Err(_) => self.hosts.push(WildMatch::new_case_insensitive(exception)),
             }
         }
         self
     }
 
+    /// Adds Kubernetes Services by their full names, such as `api.team.svc.cluster.local`.
+    ///
+    /// A URL may shorten such a name. It is looked up in full, so that the search path cannot lead
+    /// elsewhere, and it is an exception only while it is no alias, as an ExternalName Service is.
+    pub fn allowing_services(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let absolute = |name: &str| format!("{}.", name.trim().trim_end_matches('.'));
+        self.services.extend(names.into_iter().map(|name| absolute(name.as_ref())));
+        self
+    }
+
+    /// The absolute name of the allowed Service that `host` stands for.
+    pub(crate) fn service_at(&self, host: &str) -> Option<&str> {
+        let start = format!("{}.", host.trim_end_matches('.'));
+        self.services.iter().map(String::as_str).find(|name| name.starts_with(&start))
+    }
+
     /// Whether a connection may go to `address`, which `host` resolved to.
     pub fn allows(&self, host: Option<&str>, address: IpAddr) -> bool {
         let address = destination(address);
         let within = |networks: &[IpNet]| networks.iter().any(|network| network.contains(&address));
-        within(&self.networks)
-            || !within(&METADATA)
-                && (self.reach == Reach::Internal
-                    || !within(&NOT_PUBLIC)
-                    || host.is_some_and(|host| self.names(host)))
+        if let Some(metadata) = METADATA.iter().find(|range| range.contains(&address)) {
+            return self.networks.iter().any(|it| it.contains(&address) && metadata.contains(it));
+        }
+        self.reach == Reach::Internal
+            || !within(&NOT_PUBLIC)
+            || within(&self.networks)
+            || self.names(host.unwrap_or_default())
     }
 
-    fn names(&self, host: &str) -> bool {
+    /// Whether an exception has the name `host`.
+    pub fn names(&self, host: &str) -> bool {
         self.hosts.iter().any(|glob| glob.matches(host.trim_end_matches('.')))
     }
 
@@ -209,6 +234,20 @@ mod tests {
                 allowed,
                 "{host} {address}"
             );
+        }
+    }
+
+    #[test]
+    fn a_wide_exception_opens_private_addresses_and_no_metadata_service() {
+        for (exception, private, metadata) in [
+            ("0.0.0.0/0", "10.0.0.1", "169.254.169.254"),
+            ("*", "10.0.0.1", "169.254.169.254"),
+            ("100.64.0.0/10", "100.100.100.201", "100.100.100.200"),
+            ("fd00::/8", "fd00:ec3::254", "fd00:ec2::254"),
+        ] {
+            let policy = AddressPolicy::new(Reach::Public).allowing([exception]);
+            let verdicts = [private, metadata].map(|it| policy.allows(None, it.parse().unwrap()));
+            assert_eq!(verdicts, [true, false], "{exception}");
         }
     }
 

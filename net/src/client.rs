@@ -5,7 +5,7 @@
 mod tests;
 
 use std::error::Error;
-use std::net::SocketAddr;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,7 +29,6 @@ pub struct Outbound {
     authorities: Vec<Certificate>,
     authorities_pem: Vec<u8>,
     skips_verification: bool,
-    known: Vec<(String, Vec<SocketAddr>)>,
 }
 
 /// Text that should have held PEM certificates.
@@ -65,12 +64,6 @@ impl Outbound {
         Self { skips_verification, ..self }
     }
 
-    /// Connects to `host` at these addresses, which the caller has vetted.
-    pub fn resolving(mut self, host: &str, addresses: Vec<SocketAddr>) -> Self {
-        self.known.push((host.to_owned(), addresses));
-        self
-    }
-
     /// The added authorities as PEM, for clients that do not speak HTTP.
     pub fn authorities_pem(&self) -> &[u8] {
         &self.authorities_pem
@@ -79,12 +72,27 @@ impl Outbound {
     /// Vets a URL for a [`Self::client`], whose resolver sees neither an address in a URL nor a
     /// name that a proxy resolves. Call it for every URL before it is requested.
     pub async fn vet(&self, url: &Url) -> Result<(), Refused> {
-        self.policy.check(url)?;
-        let Some(host) = self.unseen_name(url) else { return Ok(()) };
+        match self.unseen_name(url) {
+            Some(host) => self.foresee(url, &self.addresses_of(host).await),
+            None => self.policy.check(url),
+        }
+    }
+
+    /// What `host` resolves to here. A name that is unknown, or slow to resolve, has no address.
+    pub async fn addresses_of(&self, host: &str) -> Vec<IpAddr> {
         let found = tokio::time::timeout(VETTING_TIMEOUT, self.names.look_up(host)).await;
-        let addresses: Vec<_> = found.into_iter().flatten().flatten().map(|it| it.ip()).collect();
-        let is_verified = url.scheme() == "https" && !self.skips_verification;
-        let is_allowed = self.policy.allows_by_proxy(host, &addresses, is_verified);
+        found.into_iter().flatten().flatten().map(|it| it.ip()).collect()
+    }
+
+    /// The refusal that a request for `url` would meet, while its host resolves to `addresses`.
+    pub fn foresee(&self, url: &Url, addresses: &[IpAddr]) -> Result<(), Refused> {
+        let Some(host) = url.domain() else { return self.policy.check(url) };
+        let is_allowed = if self.unseen_name(url).is_some() {
+            let is_verified = url.scheme() == "https" && !self.skips_verification;
+            self.policy.allows_by_proxy(host, addresses, is_verified)
+        } else {
+            addresses.is_empty() || addresses.iter().any(|it| self.policy.allows(Some(host), *it))
+        };
         if is_allowed { Ok(()) } else { Err(Refused(host.to_owned())) }
     }
 
@@ -100,9 +108,7 @@ impl Outbound {
     /// or when HTTP/2 says so (RFC 9113 §8.7).
     pub fn client(&self) -> ClientBuilder {
         let (policy, proxies) = (self.policy.clone(), self.proxies.clone());
-        let client = self.proxies.clone().apply(reqwest::Client::builder());
-        (self.known.iter())
-            .fold(client, |client, (host, addresses)| client.resolve_to_addrs(host, addresses))
+        (self.proxies.clone().apply(reqwest::Client::builder()))
             .user_agent(concat!("toolquay/", env!("CARGO_PKG_VERSION")))
             .dns_resolver(VettingResolver { names: self.names.apart(), policy, proxies })
             .tls_certs_merge(self.authorities.clone())

@@ -9,12 +9,16 @@ use crate::{AddressPolicy, Outbound, describe};
 
 /// Gives the address policy and the authorities as they are now, since those rotate too.
 #[derive(Clone)]
-pub struct Egress(Arc<dyn Fn() -> Outbound + Send + Sync>);
+pub struct Egress {
+    get: Arc<dyn Fn() -> Outbound + Send + Sync>,
+    /// The stricter policy, if any, for the addresses that a profile names.
+    endpoints: Option<AddressPolicy>,
+}
 
 impl Egress {
     /// Wraps a getter, which may not block.
     pub fn new(get: impl Fn() -> Outbound + Send + Sync + 'static) -> Self {
-        Self(Arc::new(get))
+        Self { get: Arc::new(get), endpoints: None }
     }
 
     /// The same authorities under another policy.
@@ -22,9 +26,19 @@ impl Egress {
         Self::new(move || self.now().with_policy(policy.clone()))
     }
 
+    /// Sets the policy of [`Self::for_endpoints`].
+    pub fn bounding_endpoints(self, endpoints: Option<AddressPolicy>) -> Self {
+        Self { endpoints, ..self }
+    }
+
+    /// The settings for an address that the author of a profile chose, and not a Secret's owner.
+    pub fn for_endpoints(&self) -> Self {
+        self.endpoints.clone().into_iter().fold(self.clone(), Self::with_policy)
+    }
+
     /// The settings of this moment.
     pub fn now(&self) -> Outbound {
-        self.0()
+        (self.get)()
     }
 }
 

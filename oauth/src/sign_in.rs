@@ -41,11 +41,11 @@ impl SignIn {
         let remote = Remote::new(&settings.outbound);
         let admitted = Admitted::new(100_000);
         let server = (auth.oauth.as_ref())
-            .map(|oauth| Server::new(oauth, &settings, remote.clone(), admitted.clone()))
+            .map(|oauth| Server::new(oauth, &settings, remote, admitted.clone()))
             .transpose()?;
         Ok(Self {
             server,
-            issuers: Issuers::new(&auth.jwt, &remote)?,
+            issuers: Issuers::new(&auth.jwt, &Remote::new(&settings.outbound.for_endpoints()))?,
             admitted,
             urls: settings.public_url.as_ref().map(Urls::new),
             scopes: settings.scopes,

@@ -20,14 +20,22 @@ const POOL_IDLE: Duration = Duration::from_secs(50);
 #[derive(Clone)]
 pub(crate) struct Network {
     policy: AddressPolicy,
+    /// The stricter policy, if any, for the addresses that only the profile names.
+    endpoints: Option<AddressPolicy>,
     extra_ca_file: Option<PathBuf>,
     ignores_proxy: bool,
 }
 
 impl Network {
     pub(crate) fn new(args: &CommonArgs) -> Self {
+        let bounded = |private: &Vec<String>| {
+            AddressPolicy::new(Reach::Public)
+                .allowing(private.iter().chain(&args.allowed_addresses))
+                .allowing_services(&args.own_services)
+        };
         Self {
             policy: AddressPolicy::new(Reach::Internal).allowing(&args.allowed_addresses),
+            endpoints: args.private_endpoints.as_ref().map(bounded),
             extra_ca_file: args.extra_ca_file.clone(),
             ignores_proxy: args.ignores_proxy,
         }
@@ -50,9 +58,10 @@ impl Network {
     pub(crate) fn egress(&self, mounts: &Arc<Mounts>) -> anyhow::Result<Egress> {
         let (network, mounts, routes) = (self.clone(), mounts.clone(), self.routes()?);
         self.trusting(routes.clone(), &mounts)?;
-        Ok(Egress::new(move || {
+        let egress = Egress::new(move || {
             network.trusting(routes.clone(), &mounts).unwrap_or_else(|_| routes.clone())
-        }))
+        });
+        Ok(egress.bounding_endpoints(self.endpoints.clone()))
     }
 
     pub(super) fn client(
@@ -64,6 +73,11 @@ impl Network {
         let tls = backend.tls.clone().unwrap_or_default();
         let mut outbound =
             self.trusting(self.routes()?, mounts)?.skipping_verification(tls.insecure_skip_verify);
+        // A BackendAuth allows this origin, or the profile would not have loaded.
+        let is_vouched_for = auth.is_some() || backend.auth_refs().next().is_some();
+        if let Some(endpoints) = self.endpoints.as_ref().filter(|_| !is_vouched_for) {
+            outbound = outbound.with_policy(endpoints.clone());
+        }
         if let Some(key) = &tls.ca_ref {
             outbound = outbound
                 .trusting(&mounts.config(key).context("tls.caRef")?)

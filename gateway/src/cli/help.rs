@@ -39,5 +39,6 @@ pub(super) fn command() -> Command {
 
 fn brief(arg: Arg) -> Arg {
     let is_rare = arg.get_env().is_some() && !EVERYDAY.contains(&arg.get_id().as_str());
-    arg.hide_short_help(is_rare)
+    let is_hidden = is_rare || arg.is_hide_short_help_set();
+    arg.hide_short_help(is_hidden)
 }

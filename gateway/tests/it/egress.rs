@@ -168,3 +168,71 @@ async fn every_client_uses_the_proxy_and_follows_a_rotated_authority() {
     eventually("the new authority is trusted", works).await;
     arrive(&["POST /token", "POST /v1/traces"]).await;
 }
+
+/// Whether `list_notes` gets through under these flags. A refusal must be the address policy's.
+async fn is_reached(files: &Files, flags: &[&str]) -> bool {
+    let ran = files.run(&[&["call", "list_notes", "-f", "."], flags].concat()).await;
+    let said = ran.stdout + &ran.stderr;
+    assert!(ran.code == 0 || said.contains("is not allowed by the address policy"), "{said}");
+    ran.code == 0
+}
+
+#[tokio::test]
+async fn with_private_endpoints_a_backend_is_reached_only_where_they_are_listed() {
+    let backend = Backend::ok().await;
+    for (host, listed, reached) in [
+        ("127.0.0.1", "", false),
+        ("localhost", "", false),
+        ("127.1", "localhost,127.0.0.2", false),
+        ("localhost", "*.localhost", false),
+        ("localhost", "other.test,localhost", true),
+        ("localhost", "127.0.0.0/8", true),
+        ("127.0.0.1", "*", true),
+    ] {
+        let files = Files::notes(&backend.url.replace("127.0.0.1", host), json!({}), json!({}));
+        let flag = format!("--private-endpoints={listed}");
+        assert_eq!(is_reached(&files, &[&flag]).await, reached, "{host} {listed}");
+        assert_eq!(backend.take().len(), usize::from(reached), "{host} {listed}");
+    }
+}
+
+#[tokio::test]
+async fn a_backend_auth_opens_its_origin_and_no_other_that_a_document_redirects_to() {
+    let documents = Backend::answering(|_| NOTES).await;
+    let moved = format!("{}/notes.yaml", documents.url);
+    let backend = Backend::answering(move |seen| match seen.line.contains("/notes.yaml") {
+        true => axum::response::Redirect::temporary(&moved).into_response(),
+        false => ().into_response(),
+    })
+    .await;
+    let fetched = json!({"openapi": {"url": format!("{}/notes.yaml", backend.url)}});
+    for (settings, reached) in [(json!({}), true), (fetched, false)] {
+        let key = json!({"bearer": {"secretKeyRef": {"name": "notes", "key": "token"}}});
+        let files = crate::credentials::guarded(&backend.url, settings, key);
+        let flags = ["--private-endpoints=", "--secrets-dir=secrets"];
+        assert_eq!(is_reached(&files, &flags).await, reached);
+        assert_eq!(backend.take().len(), 1);
+    }
+    assert_eq!(documents.take(), []);
+}
+
+#[tokio::test]
+async fn the_keys_of_a_jwt_issuer_are_fetched_only_from_listed_private_endpoints() {
+    use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+
+    let issuer = Backend::ok().await;
+    let parts = [json!({"alg": "RS256"}), json!({"iss": issuer.url}), json!("signature")];
+    let token = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+    let discovered = json!({"issuer": issuer.url, "audience": "mcp", "allow": {"anyone": true}});
+    let mut named = discovered.clone();
+    named["jwksUrl"] = json!(format!("{}/keys", issuer.url.replace("127.0.0.1", "localhost")));
+    for jwt in [discovered, named] {
+        let files = Files::notes("http://api.test", json!({}), json!({"auth": {"jwt": [jwt]}}));
+        for (listed, is_asked) in [("", false), ("127.0.0.1", true)] {
+            let server = files.serve(&["-f", ".", &format!("--private-endpoints={listed}")]).await;
+            let authorization = ("authorization", &*format!("Bearer {token}"));
+            server.post(&[authorization], &request("ping", json!({}))).await;
+            assert_eq!(!issuer.take().is_empty(), is_asked, "{}", server.log());
+        }
+    }
+}

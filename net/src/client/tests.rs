@@ -24,14 +24,19 @@ async fn get(client: &reqwest::Client, url: &str) -> String {
     }
 }
 
+fn unknown(_: &str) -> io::Result<Vec<SocketAddr>> {
+    Err(io::ErrorKind::NotFound.into())
+}
+
 /// Under the policy for URLs of strangers, with a proxy on a private address.
 fn behind_proxy(port: u16) -> Outbound {
     let proxy = format!("http://proxy.corp.test:{port}");
     let variables = [("HTTP_PROXY", &*proxy), ("HTTPS_PROXY", &proxy), ("NO_PROXY", "corp.test")];
-    let names = Names::asking(|host| match host {
+    let ask = |host: &str| match host {
         "proxy.corp.test" | "private.test" => Ok(vec![([127, 0, 0, 1], 0).into()]),
-        _ => Err(io::ErrorKind::NotFound.into()),
-    });
+        _ => unknown(host),
+    };
+    let names = Names::asking(ask, unknown);
     Outbound { proxies: Proxies::of(&variables).unwrap().into(), names, ..Outbound::default() }
         .with_policy(AddressPolicy::new(Reach::Public).allowing(["named.test"]))
 }
@@ -53,7 +58,7 @@ async fn a_private_proxy_is_used_and_opens_no_private_address() {
 #[tokio::test]
 async fn a_host_that_moves_is_found_at_its_new_address() {
     static ADDRESS: Mutex<Vec<SocketAddr>> = Mutex::new(Vec::new());
-    let names = Names::asking(|_| Ok(ADDRESS.lock().unwrap().clone()));
+    let names = Names::asking(|_| Ok(ADDRESS.lock().unwrap().clone()), unknown);
     let outbound = Outbound { names, ..Outbound::default() };
     let url = "http://api.test/";
     let client = outbound.client_for(&url.parse().unwrap()).unwrap().build().unwrap();
@@ -61,5 +66,47 @@ async fn a_host_that_moves_is_found_at_its_new_address() {
         let address = server(name).await;
         *ADDRESS.lock().unwrap() = vec![address];
         assert_eq!(get(&client, url).await, format!("{name} /"));
+    }
+}
+
+#[tokio::test]
+async fn a_service_is_reached_by_any_of_its_names_unless_it_is_an_alias_or_gone() {
+    let port = server("desk").await.port();
+    // The search path, or a stranger's name server, has a private address for every name.
+    let ask = |_: &str| Ok(vec![([127, 0, 0, 1], 0).into()]);
+    let ask_unless_alias = |name: &str| match name {
+        "desk.team.svc.test." | "unlisted.team.svc.test." => Ok(vec![([127, 0, 0, 1], 0).into()]),
+        "alias.team.svc.test." => Ok(Vec::new()),
+        _ => unknown(name),
+    };
+    let services = ["desk", "alias", "gone"].map(|name| format!("{name}.team.svc.test"));
+    let outbound = Outbound { names: Names::asking(ask, ask_unless_alias), ..Outbound::default() }
+        .with_policy(AddressPolicy::new(Reach::Public).allowing_services(services));
+    let client = outbound.client().tls_certs_only([]).build().unwrap();
+    for host in ["desk", "desk.team", "DESK.team.svc", "desk.team.svc.test."] {
+        assert_eq!(get(&client, &format!("http://{host}:{port}/")).await, "desk /", "{host}");
+    }
+    for host in ["alias", "gone.team", "unlisted", "des", "desk.other", "desk.team.svc.test.test"] {
+        let refusal = Refused(host.into()).to_string();
+        assert_eq!(get(&client, &format!("http://{host}:{port}/")).await, refusal);
+    }
+}
+
+#[test]
+fn a_refusal_is_foreseen_from_the_addresses_of_a_name() {
+    let (public, private) = ([93, 184, 216, 34].into(), [10, 0, 0, 1].into());
+    let direct = Outbound::default().with_policy(AddressPolicy::new(Reach::Public));
+    for (url, addresses, directly, by_proxy) in [
+        ("https://a.test", &[public][..], true, true),
+        ("http://a.test", &[public], true, false),
+        ("https://a.test", &[private, public], true, false),
+        ("https://a.test", &[private], false, false),
+        ("https://a.test", &[], true, false),
+        ("https://10.0.0.1", &[], false, false),
+    ] {
+        let passes =
+            |outbound: &Outbound| outbound.foresee(&url.parse().unwrap(), addresses).is_ok();
+        let verdicts = (passes(&direct), passes(&behind_proxy(3128)));
+        assert_eq!(verdicts, (directly, by_proxy), "{url} {addresses:?}");
     }
 }

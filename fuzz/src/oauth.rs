@@ -25,6 +25,7 @@ const BASE: &str = "https://mcp.example.com";
 const VERIFIER: &str = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk";
 const CHALLENGE: &str = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM";
 const MARKUP: &str = "<fuzz>";
+const MEMORY_LIMIT: usize = 512 << 20;
 
 /// A login, cut short after each of its steps, for a client with and without a secret.
 pub fn seeds() -> Vec<Vec<u8>> {
@@ -95,7 +96,7 @@ impl Server {
         let settings = Settings {
             name: "fuzz".into(),
             public_url: BASE.parse().ok(),
-            store: Store::disk(&store.path().join("logins")).ok(),
+            store: Store::disk(&store.path().join("logins"), MEMORY_LIMIT).ok(),
             scopes: vec!["write".into()],
             secrets: Secrets::new(move |key| match key.key.as_str() {
                 "issuerUrl" => Some(issuer.as_str().into()),
@@ -104,6 +105,7 @@ impl Server {
             }),
             outbound: Egress::default(),
             untrusted_outbound: Egress::default(),
+            memory_limit: MEMORY_LIMIT,
         };
         let oauth = json!({"provider": "oidc", "secretRef": {"name": "sso"}, "clients": {"metadataHosts": []}});
         let auth = serde_json::from_value(json!({"oauth": oauth})).unwrap();

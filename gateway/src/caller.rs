@@ -51,12 +51,9 @@ impl Caller {
         Cow::Owned(Self { trace: Some(Box::new(trace)), ..self.clone() })
     }
 
-    /// A claim for a pinned argument. An address that its issuer calls unverified is the caller's
-    /// own choice, and so counts as missing.
+    /// A claim for a pinned argument, as access rules see it.
     pub(crate) fn claim(&self, name: &str) -> Option<Value> {
-        let claims = &self.principal.as_ref()?.identity.claims;
-        let is_unverified = name == "email" && claims.holds("email_verified", &Value::Bool(false));
-        claims.get(name).filter(|_| !is_unverified).cloned()
+        self.principal.as_ref()?.claim(name).cloned()
     }
 }
 
@@ -84,7 +81,7 @@ impl AsArgs {
             serde_json::from_value(value).context("--as: expected an object of claims")?;
         if claims.get("email").is_some() && claims.get("email_verified").is_none() {
             eprintln!(
-                "note: rules ignore an email unless its issuer vouches for it, as with email_verified"
+                "note: rules and pins ignore an email unless its issuer vouches for it, as with email_verified"
             );
         }
         let auth = spec.auth.as_ref().filter(|auth| auth.signs_in());

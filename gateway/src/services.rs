@@ -64,7 +64,9 @@ impl Services {
             (None, ..) => None,
             (_, None, _) => anyhow::bail!("OAuth needs AXMP_OAUTH_BASE_URL or spec.expose.url"),
             (_, _, Some(redis)) => Some(redis.clone().into()),
-            (_, Some(public), None) => Some(Store::disk(&file_of_logins(args, public)?)?),
+            (_, Some(public), None) => {
+                Some(Store::disk(&file_of_logins(args, public)?, args.memory_limit)?)
+            }
         };
         let only_public =
             AddressPolicy::new(Reach::Public).allowing(&args.allowed_client_addresses);
@@ -76,6 +78,7 @@ impl Services {
             secrets,
             untrusted_outbound: egress.clone().with_policy(only_public),
             outbound: egress,
+            memory_limit: args.memory_limit,
         };
         Ok(Self {
             sign_in: Some(Arc::new(SignIn::new(auth, settings)?)),

@@ -32,9 +32,18 @@ impl Claims {
         self.get(path).is_some_and(|actual| satisfies(actual, wanted))
     }
 
-    /// Whether the claim at `path` is true. Some providers send the word in quotes.
+    /// Whether the claim at `path` is true.
     pub(crate) fn is_true(&self, path: &str) -> bool {
-        self.holds(path, &Value::Bool(true))
+        self.get(path).and_then(truth) == Some(true)
+    }
+}
+
+/// The value as a boolean, if it is one. Some providers send the word in quotes, and Entra a digit.
+pub(crate) fn truth(value: &Value) -> Option<bool> {
+    match scalar(value)?.to_ascii_lowercase().as_str() {
+        "true" | "1" => Some(true),
+        "false" | "0" => Some(false),
+        _ => None,
     }
 }
 
@@ -45,7 +54,8 @@ fn find<'a>(object: &'a Map<String, Value>, path: &str) -> Option<&'a Value> {
     })
 }
 
-fn each(value: &Value) -> &[Value] {
+/// The items of a list, or the value itself.
+pub(crate) fn each(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 

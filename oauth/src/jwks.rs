@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header, Validation};
+use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
 use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
 use crate::crypto::{Time, decode, encode};
-use crate::provider::discover;
+use crate::provider::{discover, ensure_no_downgrade};
 use crate::remote::Remote;
 use crate::{Claims, Failure, Unavailable};
 
@@ -41,6 +41,12 @@ struct Known {
     paused_until: Time,
     /// Why the last fetch failed, if it did.
     outage: Option<Unavailable>,
+}
+
+/// The part of a token's header that picks its key. The rest is not held while keys are fetched.
+struct Header {
+    alg: Algorithm,
+    kid: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -108,7 +114,9 @@ impl Jwks {
 
     /// Checks the signature, the audience and the times. The issuer is the caller's to check.
     pub(crate) async fn verify(&self, token: &str, audience: &str) -> Result<Claims, Failure> {
-        let header = jsonwebtoken::decode_header(token).map_err(|_| Failure::refused("no JWT"))?;
+        let header = (jsonwebtoken::decode_header(token))
+            .map(|header| Header { alg: header.alg, kid: header.kid })
+            .map_err(|_| Failure::refused("no JWT"))?;
         let known = self.for_header(&header).await;
         let mut validation = Validation::new(header.alg);
         validation.set_required_spec_claims(&["aud", "iss", "sub"]);
@@ -189,7 +197,11 @@ async fn fetch(
     }
     let url = match source {
         KeySource::Jwks(url) => url.clone(),
-        KeySource::Issuer(issuer) => discover::<Configuration>(remote, issuer).await?.jwks_uri,
+        KeySource::Issuer(issuer) => {
+            let url = discover::<Configuration>(remote, issuer).await?.jwks_uri;
+            ensure_no_downgrade(issuer, &url)?;
+            url
+        }
     };
     Ok(remote.get(&url).await?.json::<KeySet>()?.usable())
 }
@@ -197,7 +209,7 @@ async fn fetch(
 #[cfg(test)]
 mod tests {
     use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair};
-    use jsonwebtoken::{Algorithm, EncodingKey};
+    use jsonwebtoken::{EncodingKey, Header};
     use serde_json::json;
 
     use super::*;

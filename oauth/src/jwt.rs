@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
 use toolquay_crds::JwtIssuer;
 
 use crate::crypto::Time;
 use crate::jwks::{Jwks, KeySource};
 use crate::principal::SubjectToken;
-use crate::remote::Remote;
-use crate::{Claims, Failure, Principal, SetupError};
+use crate::remote::{Remote, warn_if_cleartext};
+use crate::{Failure, Principal, SetupError};
 
 /// How long a verdict is kept, if the token lasts that long.
 const VERDICT_LIFETIME: Duration = Duration::from_secs(60);
@@ -25,7 +26,11 @@ pub(crate) enum Verdict {
 impl Issuers {
     pub(crate) fn new(issuers: &[JwtIssuer], remote: &Remote) -> Result<Self, SetupError> {
         let with_keys = |(index, spec): (usize, &JwtIssuer)| {
-            let fetched = |source| Jwks::fetched(remote.clone(), source);
+            let fetched = |source: KeySource| {
+                let (KeySource::Jwks(url) | KeySource::Issuer(url)) = &source;
+                warn_if_cleartext(url);
+                Jwks::fetched(remote.clone(), source)
+            };
             let keys = match (&spec.jwks, &spec.jwks_url) {
                 (Some(text), _) => Jwks::fixed(text),
                 (None, Some(url)) => Some(fetched(KeySource::Jwks(url.url().clone()))),
@@ -43,9 +48,13 @@ impl Issuers {
 
     /// Tries each entry for the token's issuer; there may be several, for several audiences.
     pub(crate) async fn verify(&self, token: &str) -> Result<Verdict, Failure> {
-        let unverified: Claims =
-            jsonwebtoken::dangerous::insecure_decode_claims(token).unwrap_or_default();
-        let issuer = unverified.text("iss");
+        /// Anyone can send a token, so its other claims are not built until it is verified.
+        #[derive(Deserialize)]
+        struct Unverified {
+            iss: String,
+        }
+        let unverified = jsonwebtoken::dangerous::insecure_decode_claims::<Unverified>(token).ok();
+        let issuer = unverified.as_ref().map(|claims| claims.iss.as_str());
         let mut outcome = Err(Failure::refused("from no known issuer"));
         for (spec, keys) in self.0.iter().filter(|(spec, _)| Some(&*spec.issuer) == issuer) {
             let claims = match keys.verify(token, &spec.audience).await {

@@ -15,6 +15,7 @@ mod claims;
 mod crypto;
 mod jwks;
 mod jwt;
+mod memory;
 mod principal;
 mod provider;
 mod remote;
@@ -24,6 +25,7 @@ mod sign_in;
 mod store;
 mod token_endpoint;
 mod token_source;
+mod verified;
 
 pub use audit::register_metrics;
 pub use challenge::Challenge;

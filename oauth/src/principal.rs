@@ -4,10 +4,13 @@ use std::fmt;
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use toolquay_crds::{Auth, JwtIssuer, Who};
 use wildmatch::WildMatch;
 
 use crate::crypto::{Digest, digest};
+use crate::memory::HeapSize;
+use crate::verified::entra_sign_in_names;
 use crate::{Claims, provider};
 
 /// A person or a machine, as their issuer describes them. Issuer and subject are their key.
@@ -21,13 +24,16 @@ pub struct Identity {
     pub name: Option<String>,
     /// Their email address, if the issuer has verified it.
     pub email: Option<String>,
+    /// Other addresses that are known to be theirs, because they sign in with them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sign_in_names: Vec<String>,
     /// The domain that they are known to belong to.
     pub domain: Option<String>,
     /// Their groups.
     pub groups: Vec<String>,
     /// Whether the issuer ignores letter case in the names of groups.
     pub groups_ignore_case: bool,
-    /// Everything that the issuer said.
+    /// What the issuer said. A [`Principal`] has only the claims that can be believed.
     pub claims: Claims,
 }
 
@@ -128,6 +134,7 @@ impl Principal {
         let mut issuers = auth.jwt.iter().filter(is_theirs).peekable();
         if let Some(oauth) = auth.oauth.as_ref().filter(|_| issuers.peek().is_none()) {
             let identity = provider::identity(oauth, iss.as_deref().unwrap_or(""), claims.clone());
+            let identity = identity.without_unverified_claims();
             let person = Self { identity, machine: false, ..Self::machine(claims, None) };
             return oauth.allow.iter().all(|allow| person.matches(allow)).then_some(person);
         }
@@ -145,7 +152,11 @@ impl Principal {
         Self {
             scopes: scopes.split_whitespace().map(str::to_owned).collect(),
             client: client.map(str::to_owned),
-            identity: Identity::from_claims(claims, groups_claim),
+            identity: Identity {
+                sign_in_names: entra_sign_in_names(&claims),
+                ..Identity::from_claims(claims, groups_claim)
+            }
+            .without_unverified_claims(),
             machine: true,
             token: SubjectToken::default(),
         }
@@ -154,6 +165,32 @@ impl Principal {
     /// Whether they are one of `who`.
     pub fn matches(&self, who: &Who) -> bool {
         self.identity.matches(who, !self.machine)
+    }
+
+    /// The claim at `path`, as a rule sees it: an address that nobody verified is missing.
+    pub fn claim(&self, path: &str) -> Option<&Value> {
+        self.identity.claims.get(path)
+    }
+
+    /// An upper estimate of the memory that they take, which grows with their claims.
+    pub fn bytes(&self) -> usize {
+        let Identity {
+            issuer, subject, name, email, sign_in_names, domain, groups, claims, ..
+        } = &self.identity;
+        let parts: [&dyn HeapSize; 10] = [
+            issuer,
+            subject,
+            name,
+            email,
+            sign_in_names,
+            domain,
+            groups,
+            &claims.0,
+            &self.scopes,
+            &self.client,
+        ];
+        let token = self.token.expose().heap_size();
+        size_of::<Self>() + token + parts.into_iter().map(HeapSize::heap_size).sum::<usize>()
     }
 }
 
@@ -182,7 +219,7 @@ impl fmt::Debug for SubjectToken {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 

@@ -20,13 +20,13 @@ use toolquay_crds::{OAuth, Provider as Kind};
 use url::Url;
 
 use self::discovery::Endpoints;
-pub(crate) use self::discovery::discover;
+pub(crate) use self::discovery::{discover, ensure_no_downgrade};
 pub(crate) use self::oidc::identity;
 use self::session::Account;
 pub(crate) use self::session::{Session, Tokens};
 use crate::cache::Cache;
 use crate::crypto::{Time, digest, encode, random_text};
-use crate::remote::Remote;
+use crate::remote::{LARGEST_REPLY, Remote};
 use crate::token_endpoint::TokenEndpoint;
 use crate::{Failure, Identity, Secrets, SetupError, Unavailable};
 
@@ -60,7 +60,8 @@ impl Provider {
         callback: Url,
     ) -> Result<Self, SetupError> {
         let (spec, secrets) = (spec.clone(), secrets.clone());
-        let provider = Self { spec, secrets, remote, callback, endpoints: Cache::new(4) };
+        let endpoints = Cache::new(4 * LARGEST_REPLY, |_, _| LARGEST_REPLY);
+        let provider = Self { spec, secrets, remote, callback, endpoints };
         provider.secrets.get(&provider.spec.secret_ref.key("clientSecret"))?;
         provider.fingerprint()?;
         Ok(provider)
@@ -211,8 +212,12 @@ impl Provider {
         match &endpoints.keys {
             Some(keys) => self.read_claims(&endpoints, keys, tokens, id_token, proof).await,
             None => {
-                let claims =
-                    github::identify(&self.remote, &endpoints, tokens.access.secret()).await?;
+                let earlier = match proof {
+                    Proof::Nonce(_) => None,
+                    Proof::Earlier(account) => Some(&account.identity),
+                };
+                let token = tokens.access.secret();
+                let claims = github::identify(&self.remote, &endpoints, token, earlier).await?;
                 Ok(Account {
                     identity: identity(&self.spec, &endpoints.issuer, claims),
                     fetched: Vec::new(),
@@ -222,15 +227,19 @@ impl Provider {
         }
     }
 
-    /// Applies the profile's `allow` rule. A refusal's text is for the user.
-    pub(crate) fn allow(&self, user: &Identity) -> Result<(), Failure> {
+    /// Applies the profile's `allow` rule, and gives the user as rules see them. A refusal's text
+    /// is for the user.
+    pub(crate) fn allow(&self, user: Identity) -> Result<Identity, Failure> {
+        let user = user.without_unverified_claims();
         let Some(allow) = self.spec.allow.as_ref().filter(|allow| !user.matches(allow, true))
         else {
-            return Ok(());
+            return Ok(user);
         };
         let too_many_groups =
             user.claims.get("_claim_names.groups").is_some() || user.claims.is_true("hasgroups");
-        let by_address = !allow.domains.is_empty() || allow.users.iter().any(|it| it.contains('@'));
+        let by_address = !allow.domains.is_empty()
+            || allow.claims.contains_key("email")
+            || allow.users.iter().any(|it| it.contains('@'));
         let hint = if too_many_groups && !allow.groups.is_empty() {
             " You are in too many groups for the provider to list them; \
              the server's owner can use app roles instead."

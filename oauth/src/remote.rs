@@ -6,11 +6,12 @@ use http::{HeaderMap, Method, StatusCode, header};
 use reqwest::RequestBuilder;
 use serde::de::DeserializeOwned;
 use toolquay_net::{LastingClient, describe, read_limited};
-use url::Url;
+use url::{Host, Url};
 
-use crate::{Egress, Unavailable};
+use crate::{Claims, Egress, Unavailable};
 
 const TIMEOUT: Duration = Duration::from_secs(8);
+pub(crate) const LARGEST_REPLY: usize = 1 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Remote {
@@ -29,7 +30,7 @@ pub(crate) struct Reply {
 
 impl Remote {
     pub(crate) fn new(egress: &Egress) -> Self {
-        Self::reading(1 << 20, egress)
+        Self::reading(LARGEST_REPLY, egress)
     }
 
     /// One that reads at most `limit` bytes of a reply.
@@ -74,17 +75,61 @@ impl Reply {
             .map_err(|_| Unavailable(format!("{} did not answer with the JSON due", self.source)))
     }
 
-    /// Whether the server, and not the request, is at fault. GitHub's rate limit comes as a 403.
+    /// The text of a header, or nothing.
+    pub(crate) fn header(&self, name: &str) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    /// Whether the server says that it, and not the request, is at fault. Rate limits can be a 403.
     pub(crate) fn is_outage(&self) -> bool {
         self.status.is_server_error()
             || matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT)
             || self.status == StatusCode::FORBIDDEN
                 && (self.headers.contains_key(header::RETRY_AFTER)
-                    || self.headers.get("x-ratelimit-remaining").is_some_and(|left| left == "0"))
+                    || self.header("x-ratelimit-remaining") == "0")
+    }
+
+    /// Whether the server says that it does not take the bearer token (RFC 6750 section 3.1). A
+    /// proxy's page or challenge, or an error of another kind, says nothing about the token.
+    pub(crate) fn refuses_token(&self) -> bool {
+        const ERRORS: [&str; 4] =
+            ["insufficient_scope", "invalid_grant", "invalid_request", "invalid_token"];
+        let challenge = self.header("www-authenticate").to_ascii_lowercase().replace('"', "");
+        let words = || challenge.split([' ', ',']);
+        let body: Claims = serde_json::from_slice(&self.body).unwrap_or_default();
+        let error = words().find_map(|word| word.strip_prefix("error=")).or(body.text("error"));
+        let names_error = error.is_some_and(|error| ERRORS.contains(&error));
+        match self.status.as_u16() {
+            401 if challenge.is_empty() => !self.body.trim_ascii_start().starts_with(b"<"),
+            401 => names_error || words().any(|word| word == "bearer"),
+            200 | 400 | 403 => names_error && !self.is_outage(),
+            _ => false,
+        }
     }
 
     pub(crate) fn unexpected(&self) -> Unavailable {
         Unavailable(format!("{} answered {}", self.source, self.status))
+    }
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address == std::net::Ipv4Addr::LOCALHOST,
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// Whether requests to the URL cross a network without TLS.
+pub(crate) fn is_cleartext(url: &Url) -> bool {
+    url.scheme() == "http" && !is_loopback(url)
+}
+
+pub(crate) fn warn_if_cleartext(url: &Url) {
+    if is_cleartext(url) {
+        let origin = url.origin().ascii_serialization();
+        tracing::warn!("{origin} is not HTTPS, so the network can read tokens and change keys");
     }
 }
 

@@ -29,6 +29,7 @@ use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
 use http::{HeaderValue, header};
+use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use toolquay_crds::OAuth;
 use tower_http::cors::{AllowHeaders, Any, CorsLayer};
@@ -39,11 +40,12 @@ pub(crate) use self::metadata::resource_metadata;
 pub(crate) use self::urls::Urls;
 use crate::cache::Cache;
 use crate::crypto::{Digest, Time};
+use crate::memory::{HeapSize, Shares};
 use crate::provider::Provider;
-use crate::remote::Remote;
+use crate::remote::{Remote, warn_if_cleartext};
 use crate::sign_in::Admitted;
 use crate::store::{Keys, Records};
-use crate::{Settings, SetupError};
+use crate::{Settings, SetupError, Unavailable};
 
 /// The scope that every token has.
 pub(crate) const BASE_SCOPE: &str = "mcp";
@@ -58,8 +60,9 @@ pub(crate) struct Server {
     clients: Clients,
     records: Arc<Records>,
     admitted: Admitted,
-    /// When the provider last called a token good, by the digest of that token.
-    checked: Cache<Digest, Time>,
+    /// By the digest of a provider's token: until when it counts as good, or why it was not checked.
+    checked: Cache<Digest, Result<Time, Unavailable>>,
+    callbacks: Arc<Semaphore>,
     renewals: TaskTracker,
 }
 
@@ -69,7 +72,6 @@ struct Lifetimes {
     replay_window: Duration,
     verify_cache: Duration,
     expiry_threshold: Duration,
-    client: Duration,
 }
 
 impl From<&toolquay_crds::Lifetimes> for Lifetimes {
@@ -83,7 +85,6 @@ impl From<&toolquay_crds::Lifetimes> for Lifetimes {
             replay_window: or(given.replay_window, 60),
             verify_cache: or(given.verify_cache, 60),
             expiry_threshold: or(given.expiry_threshold, 30),
-            client: or(given.client, 14 * 24 * 3600),
         }
     }
 }
@@ -100,14 +101,10 @@ impl Server {
         };
         let urls = Urls::new(public_url);
         let provider = Provider::new(spec, &settings.secrets, remote, urls.callback())?;
-        for url in [public_url, &provider.issuer()?] {
-            if url.scheme() == "http" && !redirect::is_loopback(url) {
-                tracing::warn!("{url} is not HTTPS, so tokens cross the network in the clear");
-            }
-        }
-        let is_closed = spec.clients.dynamic_registration == Some(false)
-            && spec.clients.metadata_hosts.is_some();
-        if spec.skip_consent && !is_closed {
+        [public_url, &provider.issuer()?].into_iter().for_each(warn_if_cleartext);
+        let is_open = spec.clients.dynamic_registration == Some(true)
+            || spec.clients.metadata_hosts.iter().flatten().any(|host| host == "*");
+        if spec.skip_consent && is_open {
             tracing::warn!(
                 "the consent page is off and any client is admitted, \
                  so a link from anyone can obtain a user's token"
@@ -116,12 +113,14 @@ impl Server {
         let keys = Keys::new(spec, &settings.secrets, &urls.resource())?;
         let records = Arc::new(Records::new(store.clone(), keys));
         let lifetimes = Lifetimes::from(&spec.lifetimes);
-        let outbound = &settings.untrusted_outbound;
         let server = Arc::new(Self {
             name: settings.name.clone(),
             scopes: settings.scopes.clone(),
-            clients: Clients::new(&spec.clients, records.clone(), lifetimes.client, outbound)?,
-            checked: Cache::new(100_000),
+            clients: Clients::new(spec, settings, records.clone())?,
+            checked: Cache::new(Shares::of(settings.memory_limit).checks, |_, checked| {
+                checked.as_ref().map_or_else(|outage: &Unavailable| outage.0.heap_size(), |_| 0)
+            }),
+            callbacks: Semaphore::new(callback::MOST_AT_ONCE).into(),
             renewals: TaskTracker::new(),
             urls,
             lifetimes,

@@ -27,6 +27,8 @@ pub struct Settings {
     pub outbound: Egress,
     /// Reaches client ID metadata documents, whose URLs anyone may choose.
     pub untrusted_outbound: Egress,
+    /// The memory that the whole process may use, of which the caches take a share.
+    pub memory_limit: usize,
 }
 
 /// Why sign-in cannot start.

@@ -11,8 +11,10 @@ use crate::audit::Event;
 use crate::cache::Cache;
 use crate::crypto::{Digest, digest};
 use crate::jwt::{Issuers, Verdict};
+use crate::memory::Shares;
 use crate::remote::Remote;
 use crate::server::{self, BASE_SCOPE, Server, Urls};
+use crate::token_source::{self, Tokens};
 use crate::{Challenge, Failure, Principal, Settings, SetupError};
 
 /// Callers whose token was accepted lately, by the digest of that token.
@@ -23,6 +25,8 @@ pub struct SignIn {
     pub(crate) server: Option<Arc<Server>>,
     issuers: Issuers,
     admitted: Admitted,
+    /// The tokens that callers' own were exchanged for, at all backends.
+    pub(crate) exchanged: Tokens,
     urls: Option<Urls>,
     scopes: Vec<String>,
 }
@@ -39,7 +43,8 @@ impl SignIn {
             ));
         }
         let remote = Remote::new(&settings.outbound);
-        let admitted = Admitted::new(100_000);
+        let shares = Shares::of(settings.memory_limit);
+        let admitted = Admitted::new(shares.callers, |_, caller| caller.bytes());
         let server = (auth.oauth.as_ref())
             .map(|oauth| Server::new(oauth, &settings, remote, admitted.clone()))
             .transpose()?;
@@ -47,6 +52,7 @@ impl SignIn {
             server,
             issuers: Issuers::new(&auth.jwt, &Remote::new(&settings.outbound.for_endpoints()))?,
             admitted,
+            exchanged: token_source::cache(shares.exchanged_tokens),
             urls: settings.public_url.as_ref().map(Urls::new),
             scopes: settings.scopes,
         })

@@ -19,6 +19,7 @@ use futures::future::BoxFuture;
 pub(crate) use self::keys::Keys;
 pub(crate) use self::records::{Record, Records, Stored};
 pub use self::redis::Redis;
+use crate::memory::Shares;
 use crate::{SetupError, Unavailable};
 
 /// A place for logins.
@@ -41,9 +42,10 @@ trait Storage: Send + Sync {
 }
 
 impl Store {
-    /// Opens or creates a file that only this process may use.
-    pub fn disk(file: &Path) -> Result<Self, SetupError> {
-        Ok(Self(Arc::new(disk::Disk::open(file)?)))
+    /// Opens or creates a file that only this process may use. Its cache takes a share of the
+    /// process's `memory_limit`.
+    pub fn disk(file: &Path, memory_limit: usize) -> Result<Self, SetupError> {
+        Ok(Self(Arc::new(disk::Disk::open(file, Shares::of(memory_limit).file_pages)?)))
     }
 }
 

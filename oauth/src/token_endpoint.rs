@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use http::{Method, StatusCode};
+use http::Method;
 use oauth2::basic::{
     BasicErrorResponse, BasicRevocationErrorResponse, BasicTokenIntrospectionResponse,
     BasicTokenType,
@@ -26,7 +26,7 @@ use crate::{Claims, Failure, Secrets, Unavailable};
 pub(crate) const TOKEN_TIMEOUT: Duration = Duration::from_secs(25);
 
 /// Errors that speak of the grant, and not of the gateway's own client or of the server.
-const REFUSALS: [&str; 8] = [
+const REFUSALS: [&str; 9] = [
     "invalid_grant",
     "access_denied",
     "admin_policy_enforced",
@@ -35,6 +35,8 @@ const REFUSALS: [&str; 8] = [
     "consent_required",
     "interaction_required",
     "login_required",
+    // Keycloak, to a user who may not have offline tokens.
+    "not_allowed",
 ];
 
 /// A token endpoint, with the gateway's client there as the Secret describes it right now.
@@ -178,11 +180,7 @@ impl TokenEndpoint {
         }
         let said: String = said.trim().chars().take(300).collect();
         let message = format!("{} answered {said:?}", reply.source);
-        // Gitea's word for a spent refresh token is Keycloak's for a wrong client secret.
-        let spent = error == "unauthorized_client"
-            && reply.status == StatusCode::BAD_REQUEST
-            && description.contains("token");
-        let refused = spent || REFUSALS.contains(&error);
+        let refused = REFUSALS.contains(&error);
         Err(if refused { Failure::Refused(message) } else { Unavailable(message).into() })
     }
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use toolquay_crds::{BackendAuthSpec, ClientCredentials, Exchange, Provider};
 
 use crate::cache::Cache;
-use crate::crypto::Digest;
-use crate::remote::Remote;
+use crate::crypto::{Digest, random};
+use crate::memory::HeapSize;
+use crate::remote::{LARGEST_REPLY, Remote};
 use crate::server::Server;
 use crate::token_endpoint::{Answer, TokenEndpoint};
 use crate::{Egress, Failure, Principal, Secrets, SignIn, Unavailable};
@@ -18,6 +19,14 @@ const ASSUMED_LIFETIME: Duration = Duration::from_secs(300);
 /// A token is replaced this long before its end, or halfway if that is later.
 const MARGIN: Duration = Duration::from_secs(30);
 
+/// The id of a source, and the digest of the token that was exchanged, or else all zeros.
+type Key = ([u8; 16], Digest);
+pub(crate) type Tokens = Cache<Key, SecretString>;
+
+pub(crate) fn cache(bytes: usize) -> Tokens {
+    Cache::new(bytes, |_, token| token.expose_secret().heap_size())
+}
+
 /// The bearer tokens of one backend. No failure falls back to another credential.
 pub struct TokenSource(Option<Box<Fetcher>>);
 
@@ -25,8 +34,9 @@ struct Fetcher {
     grant: Grant,
     remote: Remote,
     secrets: Secrets,
-    /// By the digest of the token that was exchanged. The gateway's own has all zeros.
-    tokens: Cache<Digest, SecretString>,
+    /// Keeps this source's tokens apart from those of others in the same cache.
+    id: [u8; 16],
+    tokens: Tokens,
 }
 
 enum Grant {
@@ -80,7 +90,12 @@ impl TokenSource {
             (None, None) => return None,
         };
         let (remote, secrets) = (Remote::new(egress), secrets.clone());
-        Some(Self(Some(Box::new(Fetcher { grant, remote, secrets, tokens: Cache::new(100_000) }))))
+        let tokens = match (&grant, sign_in) {
+            (Grant::Exchange(..), Some(sign_in)) => sign_in.exchanged.clone(),
+            // There is only one token, since it does not depend on the caller.
+            _ => cache(2 * LARGEST_REPLY),
+        };
+        Some(Self(Some(Box::new(Fetcher { grant, remote, secrets, id: random(), tokens }))))
     }
 
     /// The token for a call by `caller`.
@@ -104,10 +119,10 @@ impl TokenSource {
 }
 
 impl Fetcher {
-    fn key(&self, caller: Option<&Principal>) -> Digest {
+    fn key(&self, caller: Option<&Principal>) -> Key {
         match (&self.grant, caller) {
-            (Grant::Exchange(..), Some(caller)) => caller.token.digest,
-            _ => Digest::default(),
+            (Grant::Exchange(..), Some(caller)) => (self.id, caller.token.digest),
+            _ => (self.id, Digest::default()),
         }
     }
 

@@ -225,14 +225,14 @@ async fn a_pinned_argument_comes_from_the_callers_claim_or_the_call_is_refused()
     let call = async |claims, arguments| {
         stage.call(&stage.provider.jwt(claims), "read_ticket", arguments).await
     };
-    let ada = json!({"org": {"id": "acme"}, "email": "ada"});
+    let ada = json!({"org": {"id": "acme"}, "email": "ada", "email_verified": true});
     call(ada.clone(), json!({})).await;
     assert_eq!(stage.received.lock().unwrap().pop().unwrap().0, "/tickets/acme?note=ada");
     tool_error(&call(ada, json!({"id": "other"})).await);
-    tool_error(&call(json!({"email": "ada"}), json!({})).await);
-    tool_error(
-        &call(json!({"org": {"id": "acme"}, "email": "ceo", "email_verified": false}), json!({}))
-            .await,
-    );
+    tool_error(&call(json!({"email": "ada", "email_verified": true}), json!({})).await);
+    for verified in [json!(false), json!(null), json!("no")] {
+        let claims = json!({"org": {"id": "acme"}, "email": "ceo", "email_verified": verified});
+        tool_error(&call(claims, json!({})).await);
+    }
     assert!(stage.received.lock().unwrap().is_empty());
 }

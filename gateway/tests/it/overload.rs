@@ -17,7 +17,7 @@ async fn limited(files: &Files) -> Server {
 impl Server {
     /// Checks the most memory that the process has had, without the pages of its binary.
     #[track_caller]
-    fn kept_within(&self, limit: usize) {
+    pub(crate) fn kept_within(&self, limit: usize) {
         let status =
             std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
         let bytes = |name| {

@@ -13,10 +13,21 @@ use wildmatch::WildMatch;
 use super::{Provider, github};
 use crate::Unavailable;
 use crate::jwks::{Jwks, KeySource};
-use crate::remote::{Remote, below};
+use crate::remote::{Remote, below, is_cleartext};
 
 const LIFETIME: Duration = Duration::from_secs(3600);
 const WELL_KNOWN: &str = ".well-known/openid-configuration";
+/// Issuers at which anyone can open an account.
+const PUBLIC_ISSUERS: [&str; 8] = [
+    "accounts.google.com",
+    "appleid.apple.com",
+    "codeberg.org",
+    "gitea.com",
+    "gitlab.com",
+    "huggingface.co",
+    "slack.com",
+    "www.linkedin.com",
+];
 
 pub(crate) struct Endpoints {
     /// With Entra for many tenants, this holds the placeholder `{tenantid}`.
@@ -55,6 +66,17 @@ pub(crate) async fn discover<T: DeserializeOwned>(
     remote.get(&below(issuer, WELL_KNOWN)).await?.json()
 }
 
+/// Refuses an endpoint without TLS that an issuer with TLS names, since the owner never chose that.
+pub(crate) fn ensure_no_downgrade(issuer: &Url, endpoint: &Url) -> Result<(), Unavailable> {
+    if issuer.scheme() == "https" && is_cleartext(endpoint) {
+        return Err(Unavailable(format!(
+            "the OpenID configuration of {issuer} names {endpoint}, which is not HTTPS; \
+             a provider behind a proxy may need to be told its public URL"
+        )));
+    }
+    Ok(())
+}
+
 impl Endpoints {
     /// Whether `iss` is this provider, speaking for a tenant that matches the glob `tenant`.
     pub(super) fn is_issuer(&self, iss: &str, tenant: &str) -> bool {
@@ -75,6 +97,13 @@ impl Provider {
         };
         let url = text.expose_secret().trim_end_matches(WELL_KNOWN).parse::<HttpUrl>();
         let url = url.map_err(|error| Unavailable(format!("the issuer URL: {error}")))?;
+        let public = url.url().domain().filter(|host| PUBLIC_ISSUERS.contains(host));
+        if let Some(host) = public.filter(|_| self.spec.allow.is_none()) {
+            return Err(Unavailable(format!(
+                "{host} admits the whole world; say who may sign in with \
+                 spec.auth.oauth.allow or AXMP_OAUTH_ALLOW, if need be with anyone: true"
+            )));
+        }
         match self.spec.provider {
             Kind::Azure => self.entra_issuer(url.url()),
             _ => Ok(url.url().clone()),
@@ -117,6 +146,11 @@ impl Provider {
             let named = found.issuer;
             return Err(Unavailable(format!("the provider at {issuer} calls itself {named:?}")));
         }
+        [found.authorization_endpoint.url(), &found.token_endpoint, &found.jwks_uri]
+            .into_iter()
+            .chain(&found.userinfo_endpoint)
+            .chain(&found.introspection_endpoint)
+            .try_for_each(|endpoint| ensure_no_downgrade(issuer, endpoint))?;
         let offers_basic = (found.token_endpoint_auth_methods_supported)
             .is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic"));
         Ok(Endpoints {
@@ -136,5 +170,44 @@ impl Provider {
             },
             names_itself: found.authorization_response_iss_parameter_supported == Some(true),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{Egress, Secrets};
+
+    #[test]
+    fn a_public_issuer_needs_an_allow_rule_whatever_the_kind_of_provider() {
+        for (issuer, allow, starts) in [
+            ("https://accounts.google.com", json!(null), false),
+            ("https://GitLab.com/", json!(null), false),
+            ("https://gitlab.com", json!({"groups": ["acme"]}), true),
+            ("https://gitlab.example.com", json!(null), true),
+        ] {
+            let spec = json!({"provider": "oidc", "secretRef": {"name": "sso"}, "allow": allow});
+            let spec = serde_json::from_value(spec).unwrap();
+            let (secrets, remote) =
+                (Secrets::new(move |_| Some(issuer.into())), Remote::new(&Egress::default()));
+            let provider = Provider::new(&spec, &secrets, remote, issuer.parse().unwrap());
+            assert_eq!(provider.is_ok(), starts, "{issuer}");
+        }
+    }
+
+    #[test]
+    fn an_issuer_with_tls_may_not_name_an_endpoint_without() {
+        for (issuer, endpoint, is_taken) in [
+            ("https://sso.example.com", "https://keys.example.com/jwks", true),
+            ("https://sso.example.com", "http://sso.example.com/token", false),
+            ("https://sso.example.com", "http://10.0.0.7:8080/jwks", false),
+            ("https://localhost:8443", "http://localhost:8080/token", true),
+            ("http://keycloak:8080", "http://keycloak:8080/token", true),
+        ] {
+            let checked = ensure_no_downgrade(&issuer.parse().unwrap(), &endpoint.parse().unwrap());
+            assert_eq!(checked.is_ok(), is_taken, "{issuer} {endpoint}");
+        }
     }
 }

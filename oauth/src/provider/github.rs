@@ -6,8 +6,8 @@ use toolquay_crds::ClientAuthentication;
 use url::Url;
 
 use super::discovery::Endpoints;
-use crate::remote::{Remote, below};
-use crate::{Claims, Failure, Unavailable};
+use crate::remote::{Remote, Reply, below};
+use crate::{Claims, Failure, Identity, Unavailable};
 
 const PAGE: usize = 100;
 const MOST_PAGES: usize = 20;
@@ -35,22 +35,28 @@ pub(super) fn endpoints(site: &Url) -> Endpoints {
 }
 
 /// Claims about the user, whose groups are their organizations and teams, as `org` and `org/team`.
+/// `earlier` is what GitHub last said about them, if they have a login.
 pub(super) async fn identify(
     remote: &Remote,
     endpoints: &Endpoints,
     token: &str,
+    earlier: Option<&Identity>,
 ) -> Result<Claims, Failure> {
     let url = endpoints.userinfo.as_ref().expect("GitHub has an API");
     let reply = remote.get_as(url, token).await?;
-    if reply.status == StatusCode::UNAUTHORIZED {
+    if reply.refuses_token() {
         return Err(Failure::refused("GitHub has revoked the token"));
     }
     let user: Claims = reply.json()?;
     let id = user.texts("id").pop().ok_or_else(|| reply.unexpected())?;
 
-    let list = |path| list(remote, below(url, path), token);
-    let (emails, memberships, teams) =
-        tokio::try_join!(list("emails"), list("memberships/orgs"), list("teams"))?;
+    let list = |path, had_entries| list(remote, below(url, path), token, had_entries);
+    let groups = earlier.map_or(&[][..], |user| &user.groups);
+    let (emails, memberships, teams) = tokio::try_join!(
+        list("emails", earlier.is_some_and(|user| user.email.is_some())),
+        list("memberships/orgs", groups.iter().any(|group| !group.contains('/'))),
+        list("teams", groups.iter().any(|group| group.contains('/'))),
+    )?;
     let email = emails.iter().find(|email| email.is_true("primary") && email.is_true("verified"));
     let organizations = (memberships.iter().filter(|it| it.text("state") == Some("active")))
         .filter_map(|membership| membership.text("organization.login").map(str::to_owned));
@@ -71,15 +77,18 @@ pub(super) async fn identify(
     Ok(claims)
 }
 
-/// Every entry of a list, or none if the token lacks the scope for it.
-async fn list(remote: &Remote, mut url: Url, token: &str) -> Result<Vec<Claims>, Unavailable> {
+/// Every entry of a list, or none if the token may not read it.
+async fn list(
+    remote: &Remote,
+    mut url: Url,
+    token: &str,
+    had_entries: bool,
+) -> Result<Vec<Claims>, Unavailable> {
     let mut entries = Vec::new();
     for page in 1..=MOST_PAGES {
         url.set_query(Some(&format!("per_page={PAGE}&page={page}")));
         let reply = remote.get_as(&url, token).await?;
-        if matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
-            && !reply.is_outage()
-        {
+        if page == 1 && is_closed_to_token(&reply, had_entries) {
             break;
         }
         entries.extend(reply.json::<Vec<Claims>>()?);
@@ -88,6 +97,22 @@ async fn list(remote: &Remote, mut url: Url, token: &str) -> Result<Vec<Claims>,
         }
     }
     Ok(entries)
+}
+
+/// Whether GitHub says that the token may not read a list. Its secondary rate limit is a 403 with
+/// no header to mark it, so a 403 counts only where headers name the scope or permission needed.
+fn is_closed_to_token(reply: &Reply, had_entries: bool) -> bool {
+    let scopes = |name| reply.header(name).split([',', ' ']).filter(|scope| !scope.is_empty());
+    let lacks_scope = reply.headers.contains_key("x-oauth-scopes")
+        && scopes("x-accepted-oauth-scopes").next().is_some()
+        && scopes("x-accepted-oauth-scopes")
+            .all(|it| !scopes("x-oauth-scopes").any(|own| own == it));
+    // These signs are not proof, so they never take away what a login had.
+    let seems_closed = reply.status == StatusCode::NOT_FOUND
+        || reply.headers.contains_key("x-accepted-github-permissions");
+    matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
+        && !reply.is_outage()
+        && (lacks_scope || seems_closed && !had_entries)
 }
 
 #[cfg(test)]

@@ -1,12 +1,12 @@
 //! Who a user is, according to an OpenID Connect provider.
 
-use http::{StatusCode, header};
 use jsonwebtoken::dangerous::insecure_decode_claims;
 use toolquay_crds::{OAuth, Provider as Kind};
 
 use super::discovery::Endpoints;
 use super::{Account, Proof, Provider, Tokens};
 use crate::jwks::Jwks;
+use crate::verified::{CONTACT_CLAIMS, entra_sign_in_names};
 use crate::{Claims, Failure, Identity, Unavailable};
 
 /// Claims that describe a token and not its user.
@@ -57,6 +57,7 @@ impl Provider {
         let in_access_token = matches!(self.spec.provider, Kind::Keycloak | Kind::Okta)
             .then(|| insecure_decode_claims::<Claims>(access_token).ok());
         let userinfo = userinfo.filter(|info| info.get("sub") == claims.get("sub"));
+        let lacks_userinfo = endpoints.userinfo.is_some() && userinfo.is_none();
         let sources: Vec<_> = userinfo.into_iter().chain(in_access_token.flatten()).collect();
         let names = sources.iter().flat_map(|source| source.0.keys());
         let fetched: Vec<_> =
@@ -66,6 +67,15 @@ impl Provider {
         }
         sources.into_iter().for_each(|source| fill_in(&mut claims, source));
         claims.0.retain(|name, _| !TOKEN_CLAIMS.contains(&name.as_str()));
+        // The provider has just accepted the login. Claims that userinfo now withholds are unknown,
+        // and to take them as gone could end that login.
+        if let Proof::Earlier(Account { identity, fetched, .. }) = proof
+            && lacks_userinfo
+            && (fetched.iter())
+                .any(|name| identity.claims.0.contains_key(name) && !claims.0.contains_key(name))
+        {
+            return Err(Unavailable("userinfo no longer describes the user".into()).into());
+        }
         Ok(Account {
             identity: identity(&self.spec, &endpoints.issuer, claims),
             fetched,
@@ -116,32 +126,30 @@ impl Provider {
     ) -> Result<Option<Claims>, Unavailable> {
         let Some(url) = &endpoints.userinfo else { return Ok(None) };
         let reply = self.remote.get_as(url, access_token).await?;
-        // A proxy's 404 or 403 says nothing about the token, and must not end a login.
-        let names_error = reply.headers.contains_key(header::WWW_AUTHENTICATE)
-            || serde_json::from_slice(&reply.body)
-                .is_ok_and(|body: Claims| body.text("error").is_some());
-        match reply.status {
-            StatusCode::UNAUTHORIZED => Ok(None),
-            StatusCode::BAD_REQUEST | StatusCode::FORBIDDEN
-                if names_error && !reply.is_outage() =>
-            {
-                Ok(None)
-            }
-            // OpenID Connect Core, section 5.3.2, lets the answer be signed.
-            _ => reply
-                .json()
-                .or_else(|cause| insecure_decode_claims(&reply.body).map_err(|_| cause))
-                .map(Some),
+        if reply.refuses_token() {
+            return Ok(None);
+        }
+        // OpenID Connect Core, section 5.3.2, lets the answer be signed.
+        let signed =
+            || insecure_decode_claims(&reply.body).ok().filter(|_| reply.status.is_success());
+        let info: Claims = reply.json().or_else(|cause| signed().ok_or(cause))?;
+        let subject = if self.spec.provider == Kind::Github { "id" } else { "sub" };
+        match info.get(subject) {
+            Some(_) => Ok(Some(info)),
+            None => Err(Unavailable(format!("{} named no user", reply.source))),
         }
     }
 }
 
-/// Adds what `claims` lack. `email_verified` speaks only of the address that it came with.
+/// Adds what `claims` lack. A flag such as `email_verified` speaks only of the value that it came with.
 fn fill_in(claims: &mut Claims, mut source: Claims) {
-    if claims.get("email").is_none() {
-        claims.0.remove("email_verified");
-    } else if claims.get("email") != source.get("email") {
-        source.0.remove("email_verified");
+    for name in CONTACT_CLAIMS {
+        let flag = format!("{name}_verified");
+        if claims.get(name).is_none() {
+            claims.0.remove(&flag);
+        } else if claims.get(name) != source.get(name) {
+            source.0.remove(&flag);
+        }
     }
     for (name, value) in source.0 {
         claims.0.entry(name).or_insert(value);
@@ -162,9 +170,11 @@ pub(crate) fn identity(spec: &OAuth, issuer: &str, claims: Claims) -> Identity {
             let own_tenant = issuer == user.issuer && member;
             let verified = text("email").filter(|_| user.claims.is_true("xms_edov"));
             let sign_in_name = user.name.clone().filter(|name| own_tenant && name.contains('@'));
+            let sign_in_names =
+                if own_tenant { entra_sign_in_names(&user.claims) } else { Vec::new() };
             let subject = text("oid").unwrap_or_else(|| user.subject.clone());
             let name = user.name.take().filter(|_| own_tenant);
-            Identity { subject, name, ..user }.with_email(verified.or(sign_in_name))
+            Identity { subject, name, sign_in_names, ..user }.with_email(verified.or(sign_in_name))
         }
         // Its groups mapper writes paths unless told not to, and rules may use either form.
         Kind::Keycloak => {

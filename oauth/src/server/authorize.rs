@@ -110,9 +110,14 @@ pub(super) async fn authorize(
     let browser = browser(&cookies).map_or_else(random_text, str::to_owned);
     let sealed = server.records.keys.seal(&format!("consent {browser}"), &request)?;
     if let Some((error, description)) = server.flaw(&given, sealed.len()) {
-        return Ok(go_to(&request.refusal(&server.urls, error, description)));
+        // Anyone can register a URI, so to send errors there would be an open redirect (RFC 9700
+        // section 4.11.2).
+        return match server.clients.is_trusted(&client) {
+            true => Ok(go_to(&request.refusal(&server.urls, error, description))),
+            false => Err(ErrorPage::bad_request(&format!("{description} ({error})"))),
+        };
     }
-    if server.provider.spec.skip_consent {
+    if server.clients.skips_consent(&client, &request.redirect_uri) {
         return server.go_to_provider(request, &cookies).await;
     }
     let page = ConsentPage::new(&server, &client, &request, encode(sealed));

@@ -21,6 +21,8 @@ use crate::provider::Session;
 use crate::store::Record;
 
 const CODE_LIFETIME: Duration = Duration::from_secs(5 * 60);
+/// How many codes are redeemed at the provider at once.
+pub(super) const MOST_AT_ONCE: usize = 64;
 
 /// A login that waits for its client to redeem the code.
 #[derive(Deserialize, Serialize)]
@@ -69,8 +71,11 @@ pub(super) async fn callback(
         .filter(|pending| !pending.request.ends.has_passed())
         .ok_or(ErrorPage::stale(StatusCode::BAD_REQUEST))?;
 
-    // In a task, so that a browser that hangs up cannot leave the mark behind.
+    // In a task, so that a browser that hangs up cannot leave the mark behind. Anyone can get this
+    // far, so the tasks take turns: otherwise they would pile up, in memory and at the provider.
+    let turn = server.callbacks.clone().acquire_owned().await;
     let url = tokio::spawn(async move {
+        let _turn = turn;
         if !server.records.create(&state, &UsedState { ends: pending.request.ends }).await? {
             return Err(ErrorPage::stale(StatusCode::BAD_REQUEST));
         }
@@ -112,7 +117,7 @@ impl Server {
         let session = self.provider.sign_in(code, visit).await.map_err(failed)?;
         let user = session.account.identity.label().to_owned();
         let event = Event { user: Some(&user), ..event };
-        let allowed = self.provider.allow(&session.account.identity);
+        let allowed = self.provider.allow(session.account.identity.clone());
         allowed.map_err(|failure| refusal(event, "denied", failure))?;
 
         let code = random_text();

@@ -1,22 +1,30 @@
 //! The MCP clients that the gateway knows: from the profile, by a metadata document, or because
 //! they registered.
 //!
-//! Registering stores nothing: the client id is a short name and the sealed registration. The
-//! registration is stored once a user has signed in with it, and then lasts while it is used.
+//! Registering stores nothing: the client id is a short name and the sealed registration. It does
+//! not expire by default, because clients such as ChatGPT never register a second time. A copy is
+//! stored only when a user signs in or refreshes, and only if the id alone will not do: the key
+//! that sealed it is being retired, or the profile forgets idle clients.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use toolquay_crds::OAuth;
 use url::Url;
 
 use super::documents::Documents;
 use super::redirect;
 use crate::crypto::{Time, decode, digest, encode, random};
+use crate::remote::is_loopback;
 use crate::store::{Record, Records};
-use crate::{Egress, Failure, SetupError, Unavailable};
+use crate::{Failure, Settings, SetupError, Unavailable};
 
 const LONGEST_NAME: usize = 80;
+/// The end of a registration that has none. It has no more digits than today, to keep ids short.
+const NEVER: Time = Time(9_999_999_999_999);
+/// How long the copy of an idle registration is kept, when its id was sealed with an earlier key.
+const COPY_LIFETIME: Duration = Duration::from_secs(400 * 24 * 3600);
 
 #[derive(Clone)]
 pub(super) struct Client {
@@ -31,7 +39,10 @@ pub(super) enum KnownBy {
     Profile,
     /// A metadata document on this host.
     Document(String),
-    Registration,
+    /// Its own registration, whose id the first of the present keys did or did not seal.
+    Registration {
+        has_current_key: bool,
+    },
 }
 
 /// The field names are short because they are part of the client id.
@@ -82,22 +93,24 @@ pub(super) struct Clients {
     pub may_register: bool,
     pub documents: Option<Documents>,
     records: Arc<Records>,
-    lifetime: Duration,
+    /// How long a registered client may lie idle, if the profile limits that.
+    lifetime: Option<Duration>,
+    skip_consent: bool,
 }
 
 impl Clients {
     pub(super) fn new(
-        spec: &toolquay_crds::Clients,
+        OAuth { clients: spec, lifetimes, skip_consent, .. }: &OAuth,
+        settings: &Settings,
         records: Arc<Records>,
-        lifetime: Duration,
-        egress: &Egress,
     ) -> Result<Self, SetupError> {
         let clients = Self {
             spec: spec.clone(),
             may_register: spec.dynamic_registration != Some(false),
-            documents: Documents::new(spec.metadata_hosts.as_deref(), egress),
+            documents: Documents::new(spec.metadata_hosts.as_deref(), settings),
             records,
-            lifetime,
+            lifetime: lifetimes.client.map(|lifetime| lifetime.0),
+            skip_consent: *skip_consent,
         };
         for client in &spec.registered {
             if let Some(uri) = client.redirect_uris.iter().find(|it| clients.parse(it).is_none()) {
@@ -115,10 +128,32 @@ impl Clients {
         redirect::parse(uri, self.spec.redirect_schemes.as_deref())
     }
 
+    /// Whether the profile's owner, and not just anyone, chose this client's redirect URIs or host.
+    pub(super) fn is_trusted(&self, client: &Client) -> bool {
+        match client.known_by {
+            KnownBy::Profile => true,
+            KnownBy::Document(_) => self.documents.as_ref().is_some_and(|it| it.lists(&client.id)),
+            KnownBy::Registration { .. } => false,
+        }
+    }
+
+    /// Whether `skipConsent` covers this request. A client that only a default admits gets no code
+    /// without consent, unless that code stays on the user's computer.
+    pub(super) fn skips_consent(&self, client: &Client, redirect_uri: &Url) -> bool {
+        let is_admitted_outright = match client.known_by {
+            KnownBy::Profile => true,
+            KnownBy::Document(_) => self.spec.metadata_hosts.is_some(),
+            KnownBy::Registration { .. } => self.spec.dynamic_registration == Some(true),
+        };
+        let is_local = redirect_uri.scheme() == "http" && is_loopback(redirect_uri);
+        self.skip_consent && (is_admitted_outright || is_local)
+    }
+
     /// The short name and the whole client id of a new registration.
     pub(super) fn register(&self, new: Registration) -> Result<(String, String), Unavailable> {
         let id = encode(random::<12>());
-        let registration = Registration { ends: Time::now() + self.lifetime, ..new };
+        let ends = self.lifetime.map_or(NEVER, |lifetime| Time::now() + lifetime);
+        let registration = Registration { ends, ..new };
         let sealed = self.records.keys.seal(&format!("client id {id}"), &registration)?;
         let client_id = format!("{id}.{}", encode(sealed));
         Ok((id, client_id))
@@ -149,12 +184,15 @@ impl Clients {
         accepted.then_some(client).ok_or(Failure::refused("wrong client secret"))
     }
 
-    /// Starts a registration's lifetime anew. If that fails, the next use tries again.
+    /// Stores or prolongs the copy of a registration that needs one. If that fails, the next use
+    /// tries again.
     pub(super) async fn renew(&self, client: &Client) {
-        if client.known_by != KnownBy::Registration {
-            return;
-        }
-        let new = Registration { ends: Time::now() + self.lifetime, ..client.registration.clone() };
+        let lifetime = match (&client.known_by, self.lifetime) {
+            (KnownBy::Registration { .. }, Some(lifetime)) => lifetime,
+            (KnownBy::Registration { has_current_key: false }, None) => COPY_LIFETIME,
+            _ => return,
+        };
+        let new = Registration { ends: Time::now() + lifetime, ..client.registration.clone() };
         let _ = match self.records.get(&client.id).await {
             Ok(Some(old)) => self.records.replace(&old, &new).await,
             Ok(None) => self.records.create(&client.id, &new).await,
@@ -179,14 +217,13 @@ impl Clients {
             || Failure::refused("this server does not know the client, or no longer does");
         let (id, sealed) =
             client_id.split_once('.').filter(|_| self.may_register).ok_or_else(unknown)?;
-        let registration = match self.records.get::<Registration>(id).await? {
-            Some(stored) => Some(stored.clone()),
-            None => {
-                let sealed = decode(sealed).unwrap_or_default();
-                self.records.keys.open::<Registration>(&format!("client id {id}"), &sealed)?
-            }
+        let (keys, sealed) = (&self.records.keys, decode(sealed).unwrap_or_default());
+        let is_alive = |it: &Registration| self.lifetime.is_none() || !it.ends.has_passed();
+        let registration = match keys.open(&format!("client id {id}"), &sealed)?.filter(is_alive) {
+            Some(registration) => registration,
+            None => self.records.get::<Registration>(id).await?.ok_or_else(unknown)?.clone(),
         };
-        let registration = registration.filter(|it| !it.ends.has_passed()).ok_or_else(unknown)?;
-        Ok(Client { id: id.to_owned(), registration, known_by: KnownBy::Registration })
+        let known_by = KnownBy::Registration { has_current_key: keys.is_current(&sealed)? };
+        Ok(Client { id: id.to_owned(), registration, known_by })
     }
 }

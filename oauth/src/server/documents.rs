@@ -13,8 +13,9 @@ use wildmatch::WildMatch;
 
 use super::clients::{Client, KnownBy, Registration};
 use crate::cache::Cache;
+use crate::memory::{HeapSize, Shares};
 use crate::remote::Remote;
-use crate::{Egress, Failure, Unavailable};
+use crate::{Failure, Settings, Unavailable};
 
 const LARGEST: usize = 16 << 10;
 const LONGEST_ID: usize = 512;
@@ -40,7 +41,7 @@ struct Document {
 
 impl Documents {
     /// `None` for an empty list of hosts.
-    pub(super) fn new(hosts: Option<&[String]>, egress: &Egress) -> Option<Self> {
+    pub(super) fn new(hosts: Option<&[String]>, settings: &Settings) -> Option<Self> {
         let hosts = match hosts {
             Some([]) => return None,
             Some(hosts) => hosts,
@@ -48,9 +49,13 @@ impl Documents {
         };
         Some(Self {
             hosts: hosts.iter().map(|host| WildMatch::new_case_insensitive(host)).collect(),
-            remote: Remote::reading(LARGEST, egress),
+            remote: Remote::reading(LARGEST, &settings.untrusted_outbound),
             fetches: Semaphore::new(MOST_AT_ONCE),
-            clients: Cache::new(1000),
+            clients: Cache::new(Shares::of(settings.memory_limit).documents, |id, client| {
+                let Registration { name, redirect_uris, .. } = &client.registration;
+                // The client holds the id again, and its host.
+                3 * id.heap_size() + name.heap_size() + redirect_uris.heap_size()
+            }),
         })
     }
 
@@ -65,6 +70,13 @@ impl Documents {
                 && !url.authority().contains('@')
                 && url.host_str().is_some_and(|host| self.hosts.iter().any(|it| it.matches(host)))
         })
+    }
+
+    /// Whether the profile lists the host of this id, by a pattern other than `*`.
+    pub(super) fn lists(&self, client_id: &str) -> bool {
+        let url = Url::parse(client_id).ok();
+        let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
+        self.hosts.iter().any(|pattern| pattern.matches(host) && !pattern.matches(""))
     }
 
     pub(super) fn client(id: &str, url: &Url, registration: Registration) -> Client {

@@ -7,7 +7,8 @@ use url::Url;
 
 use super::authorize::Request;
 use super::clients::{Client, KnownBy};
-use super::{BASE_SCOPE, Server, redirect};
+use super::{BASE_SCOPE, Server};
+use crate::remote::is_loopback;
 use crate::{Challenge, Failure, Unavailable};
 
 /// It has no `form-action`, which Chrome would apply to each redirect that follows the form.
@@ -44,7 +45,7 @@ impl<'a> ConsentPage<'a> {
             client: if name.is_empty() { "An unnamed application" } else { name },
             known_by: &client.known_by,
             destination: [&uri[..BeforeHost], &uri[BeforeHost..AfterPort], &uri[AfterPort..]],
-            on_this_computer: redirect::is_loopback(uri) || uri.scheme() != "https",
+            on_this_computer: is_loopback(uri) || uri.scheme() != "https",
             scopes: scopes.filter(|it| ![BASE_SCOPE, "offline_access"].contains(it)).collect(),
             action: server.urls.path("/consent"),
             csrf_token,

@@ -1,19 +1,12 @@
 //! Where a browser may be sent with a code.
 
-use url::{Host, Url};
+use url::Url;
+
+use crate::remote::is_loopback;
 
 const APP_SCHEMES: [&str; 4] = ["cursor", "vscode", "vscode-insiders", "windsurf"];
 /// Schemes that no profile can list, because they run or show what the URI holds.
 const NEVER: [&str; 7] = ["about", "blob", "data", "file", "filesystem", "javascript", "vbscript"];
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address == std::net::Ipv4Addr::LOCALHOST,
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
 
 /// The URI, if it is HTTPS, loopback or one of `schemes`, without a fragment or a user.
 pub(super) fn parse(uri: &str, schemes: Option<&[String]>) -> Option<Url> {

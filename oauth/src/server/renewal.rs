@@ -21,6 +21,8 @@ use crate::{Failure, Principal, Unavailable};
 
 /// How long a replica goes by a grant that it has read, and so how late it sees a revocation.
 const GRANT_CACHE: Duration = Duration::from_secs(1);
+/// How long a failed check stands, so that retries do not keep a provider at its rate limit.
+const OUTAGE_BACKOFF: Duration = Duration::from_secs(2);
 /// The holder extends the lock while it works, so this is how long a dead holder blocks others.
 const LOCK_LIFETIME: Duration = TOKEN_TIMEOUT.saturating_add(Duration::from_secs(5));
 /// How long a request waits for a renewal. Clients give up after 30 seconds.
@@ -95,11 +97,9 @@ impl Server {
             checked => checked?,
         };
         let Grant { session, scopes, client, .. } = grant.clone();
-        self.provider.allow(&session.account.identity)?;
-
         let until = [token.ends, next_check, grant.ends].into_iter().chain(due(&session)).min();
         let principal = Principal {
-            identity: session.account.identity,
+            identity: self.provider.allow(session.account.identity)?,
             scopes,
             client: Some(client),
             machine: false,
@@ -116,12 +116,13 @@ impl Server {
         }
         let ask = || async {
             let next = Time::now() + interval;
-            match self.provider.is_active(session.check, &session.tokens).await? {
-                true => Ok((next, next.remaining())),
-                false => Err(Failure::refused("revoked at the provider")),
+            match self.provider.is_active(session.check, &session.tokens).await {
+                Ok(true) => Ok((Ok(next), next.remaining())),
+                Ok(false) => Err(Failure::refused("revoked at the provider")),
+                Err(outage) => Ok((Err(outage), OUTAGE_BACKOFF.min(interval))),
             }
         };
-        self.checked.get(digest(session.tokens.access.secret()), ask).await
+        Ok(self.checked.get(digest(session.tokens.access.secret()), ask).await??)
     }
 
     /// Returns once no one is renewing the grant.
@@ -213,7 +214,7 @@ impl Server {
             .provider
             .identify_again(&session, id_token.as_deref(), self.lifetimes.refresh_token)
             .await?;
-        self.provider.allow(&account.identity)?;
+        self.provider.allow(account.identity.clone())?;
         session.check = self.provider.check_for(&session).await?;
         let renewed = |grant: &mut Grant| {
             grant.session =

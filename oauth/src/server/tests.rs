@@ -19,6 +19,7 @@ const RECORDS: &str = include_str!("../../tests/stored/v1/records.json");
 /// What else is sealed, with the context that it is sealed to.
 const SEALED: &str = include_str!("../../tests/stored/v1/sealed.json");
 const FILE: &[u8] = include_bytes!("../../tests/stored/v1/logins.redb.gz");
+const MEMORY_LIMIT: usize = 512 << 20;
 
 /// With GitHub, whose endpoints take no request to learn.
 fn server(store: Store) -> Arc<Server> {
@@ -33,8 +34,9 @@ fn server(store: Store) -> Arc<Server> {
         secrets: Secrets::new(move |key| (key.key != "issuerUrl").then(|| value(&key.key))),
         outbound: Egress::default(),
         untrusted_outbound: Egress::default(),
+        memory_limit: MEMORY_LIMIT,
     };
-    Server::new(&spec, &settings, Remote::new(&settings.outbound), Cache::new(1)).unwrap()
+    Server::new(&spec, &settings, Remote::new(&settings.outbound), Cache::new(0, |_, _| 0)).unwrap()
 }
 
 async fn opens_whole<R: Record>(server: &Server, stored: &Value) {
@@ -62,7 +64,7 @@ async fn a_file_of_the_first_format_opens() {
     let (file, mut bytes) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
     flate2::read::GzDecoder::new(FILE).read_to_end(&mut bytes).unwrap();
     std::fs::write(&file, bytes).unwrap();
-    opens(Store::disk(file.path()).unwrap()).await;
+    opens(Store::disk(file.path(), MEMORY_LIMIT).unwrap()).await;
 }
 
 #[tokio::test]
@@ -93,7 +95,7 @@ async fn forms_cookies_and_marks_of_the_first_format_open() {
         assert_eq!(serde_json::json!(opened.unwrap().unwrap()), sealed["record"]);
     }
     let directory = tempfile::tempdir().unwrap();
-    let server = server(Store::disk(&directory.path().join("logins.redb")).unwrap());
+    let server = server(Store::disk(&directory.path().join("logins.redb"), MEMORY_LIMIT).unwrap());
     let sealed: Value = serde_json::from_str(SEALED).unwrap();
     opens_whole::<Request>(&server, &sealed["consent form"]);
     opens_whole::<Pending>(&server, &sealed["login cookie"]);
@@ -102,4 +104,15 @@ async fn forms_cookies_and_marks_of_the_first_format_open() {
     assert_eq!(sealed["login cookie"]["context"], Pending::context("s1"));
     assert_eq!(sealed["used state"]["context"], server.records.key(UsedState::KIND, "s1"));
     assert_eq!(sealed["lock"]["key"], server.records.key("lock", "g1"));
+}
+
+/// The first release wrote an end 14 days ahead into every client id.
+#[tokio::test]
+async fn a_client_id_whose_end_has_passed_works_where_the_profile_sets_no_lifetime() {
+    let directory = tempfile::tempdir().unwrap();
+    let server = server(Store::disk(&directory.path().join("logins.redb"), MEMORY_LIMIT).unwrap());
+    let registration = serde_json::json!({"n": "Old", "r": ["https://a.example/"], "e": 1});
+    let sealed = server.records.keys.seal("client id c3", &registration).unwrap();
+    let client_id = format!("c3.{}", crate::crypto::encode(sealed));
+    assert_eq!(server.clients.find(&client_id).await.unwrap().registration.name, "Old");
 }

@@ -1,12 +1,12 @@
 //! The store of a single process: one file, swept of expired records now and then.
 
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 use std::{fs, io};
 
 use futures::future::BoxFuture;
-use redb::{Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
 use super::{Entry, Storage};
 use crate::crypto::Time;
@@ -19,35 +19,35 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 pub(super) struct Disk(Arc<File>);
 
 struct File {
-    database: Database,
+    path: PathBuf,
+    cache_bytes: usize,
+    /// Closed after a failure, until its next use.
+    database: RwLock<Option<Database>>,
     next_sweep: Mutex<Time>,
 }
 
 impl Disk {
-    pub(super) fn open(path: &Path) -> Result<Self, SetupError> {
-        let failed = |cause: &dyn std::fmt::Display| {
-            SetupError(format!("cannot keep logins in {}: {cause}", path.display()))
-        };
-        create_private(path).map_err(|error| failed(&error))?;
-        let database = match Database::builder().set_cache_size(16 << 20).create(path) {
-            Err(DatabaseError::DatabaseAlreadyOpen) => {
-                return Err(failed(&"another process has it open; replicas need Redis"));
+    pub(super) fn open(path: &Path, cache_bytes: usize) -> Result<Self, SetupError> {
+        let (database, next_sweep) = Default::default();
+        let file = File { path: path.to_owned(), cache_bytes, database, next_sweep };
+        // A write shows that the file can be used, and sweeps it.
+        let cause = match file.with(|database| file.swap(database, "", None, None)) {
+            Ok(_) => return Ok(Self(Arc::new(file))),
+            Err(redb::Error::DatabaseAlreadyOpen) => {
+                "another process has it open; replicas need Redis".into()
             }
-            opened => opened.map_err(|error| failed(&error))?,
+            Err(error) => error.to_string(),
         };
-        let file = File { database, next_sweep: Mutex::default() };
-        // A first write makes the table and sweeps it.
-        file.swap("", None, None).map_err(|error| failed(&error))?;
-        Ok(Self(Arc::new(file)))
+        Err(SetupError(format!("cannot keep logins in {}: {cause}", path.display())))
     }
 
     async fn run<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&File) -> Result<T, redb::Error> + Send + 'static,
+        work: impl FnOnce(&File, &Database) -> Result<T, redb::Error> + Send + 'static,
     ) -> Result<T, Unavailable> {
         let file = self.0.clone();
         let failed = |cause: String| Unavailable(format!("the file of logins: {cause}"));
-        let done = tokio::task::spawn_blocking(move || work(&file)).await;
+        let done = tokio::task::spawn_blocking(move || file.with(|it| work(&file, it))).await;
         done.map_err(|error| failed(error.to_string()))?.map_err(|error| failed(error.to_string()))
     }
 }
@@ -69,13 +69,45 @@ fn live(
 }
 
 impl File {
+    /// Runs `work` on the database. After one failed write, as on a full disk, redb refuses
+    /// everything until it is opened again, so a failure closes it and the next use opens it.
+    fn with<T>(
+        &self,
+        work: impl FnOnce(&Database) -> Result<T, redb::Error>,
+    ) -> Result<T, redb::Error> {
+        let done = loop {
+            if let Some(database) = &*self.database.read().expect("no holder panics") {
+                break work(database);
+            }
+            let mut closed = self.database.write().expect("no holder panics");
+            if closed.is_none() {
+                *closed = Some(self.open()?);
+            }
+        };
+        if done.is_err() {
+            *self.database.write().expect("no holder panics") = None;
+        }
+        done
+    }
+
+    fn open(&self) -> Result<Database, redb::Error> {
+        create_private(&self.path)?;
+        let database = Database::builder().set_cache_size(self.cache_bytes).create(&self.path)?;
+        if database.begin_read()?.open_table(RECORDS).is_err() {
+            // A first write makes the table.
+            self.swap(&database, "", None, None)?;
+        }
+        Ok(database)
+    }
+
     fn swap(
         &self,
+        database: &Database,
         key: &str,
         old: Option<Vec<u8>>,
         new: Option<(Time, Vec<u8>)>,
     ) -> Result<bool, redb::Error> {
-        let transaction = self.database.begin_write()?;
+        let transaction = database.begin_write()?;
         let mut table = transaction.open_table(RECORDS)?;
         if live(&table, key)? != old {
             return Ok(false);
@@ -99,7 +131,7 @@ impl Storage for Disk {
     fn get<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<Vec<u8>>, Unavailable>> {
         let key = key.to_owned();
         Box::pin(
-            self.run(move |file| live(&file.database.begin_read()?.open_table(RECORDS)?, &key)),
+            self.run(move |_, database| live(&database.begin_read()?.open_table(RECORDS)?, &key)),
         )
     }
 
@@ -111,7 +143,7 @@ impl Storage for Disk {
     ) -> BoxFuture<'a, Result<bool, Unavailable>> {
         let (key, old) = (key.to_owned(), old.map(<[u8]>::to_vec));
         let new = new.map(|(value, lifetime)| (Time::now() + lifetime, value.to_vec()));
-        Box::pin(self.run(move |file| file.swap(&key, old, new)))
+        Box::pin(self.run(move |file, database| file.swap(database, &key, old, new)))
     }
 }
 
@@ -125,16 +157,16 @@ mod tests {
     fn expired_records_leave_the_file() {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("logins.redb");
-        let disk = Disk::open(&path).unwrap();
+        let open = || Disk::open(&path, 1 << 20);
+        let disk = open().unwrap();
         for (key, end) in [("over", Time(1)), ("lasting", Time(u64::MAX))] {
-            disk.0.swap(key, None, Some((end, vec![1]))).unwrap();
+            disk.0.with(|it| disk.0.swap(it, key, None, Some((end, vec![1])))).unwrap();
         }
-        let second = Disk::open(&path).err().unwrap();
+        let second = open().err().unwrap();
         assert!(second.0.ends_with("another process has it open; replicas need Redis"), "{second}");
         drop(disk);
 
-        let disk = Disk::open(&path).unwrap();
-        let table = disk.0.database.begin_read().unwrap().open_table(RECORDS).unwrap();
-        assert_eq!(table.len().unwrap(), 1);
+        let count = open().unwrap().0.with(|it| Ok(it.begin_read()?.open_table(RECORDS)?.len()?));
+        assert_eq!(count.unwrap(), 1);
     }
 }

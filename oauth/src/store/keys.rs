@@ -105,6 +105,13 @@ impl Keys {
         }))
     }
 
+    /// Whether the value names the key that seals new ones.
+    pub(crate) fn is_current(&self, sealed: &[u8]) -> Result<bool, Unavailable> {
+        let list = self.secrets.get(&self.source)?;
+        let first = self.split(list.expose_secret()).next().unwrap_or_default();
+        Ok(sealed.get(1..=ID) == Some(&id(first)))
+    }
+
     /// Whether a later release sealed this, as one may during a rollout.
     pub(crate) fn is_from_the_future(sealed: &[u8]) -> bool {
         sealed.first().is_some_and(|version| *version > VERSION)

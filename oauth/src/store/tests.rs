@@ -71,7 +71,10 @@ async fn at(url: String) -> Result<Store, SetupError> {
 #[tokio::test]
 async fn disk() {
     let directory = tempfile::tempdir().unwrap();
-    behaves_like_a_store(Store::disk(&directory.path().join("new/logins.redb")).unwrap()).await;
+    behaves_like_a_store(
+        Store::disk(&directory.path().join("new/logins.redb"), 512 << 20).unwrap(),
+    )
+    .await;
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 pub use agent::{Agent, Login, REDIRECT_URI, Reply, VERIFIER};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-pub use provider::{CLIENT_ID, CLIENT_SECRET, Flavor, Provider};
+pub use provider::{CLIENT_ID, CLIENT_SECRET, Canned, Flavor, Provider};
 pub use redis::{Redis, Sentinels};
 use tokio::net::TcpListener;
 

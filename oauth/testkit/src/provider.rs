@@ -28,6 +28,9 @@ pub enum Flavor {
     Entra,
 }
 
+/// The status, the headers and the body of a reply.
+pub type Canned = (u16, &'static [(&'static str, &'static str)], &'static str);
+
 type Form = HashMap<String, String>;
 
 #[derive(Clone)]
@@ -47,9 +50,9 @@ pub struct State {
     /// Fields that replace those of each token answer. Null removes one.
     pub answer: Value,
     pub client_secret: String,
-    /// Requests whose path ends with this get a page of HTML, with `down_status`.
+    /// Requests whose path ends with this get `down_reply`, at first a 503 with a page of HTML.
     pub down: Option<&'static str>,
-    pub down_status: u16,
+    pub down_reply: Canned,
     /// How long a token answer takes to arrive, after its work is done.
     pub delay: Duration,
     /// The path and parameters of each request.
@@ -84,7 +87,7 @@ impl Provider {
             answer: json!({}),
             client_secret: CLIENT_SECRET.into(),
             down: None,
-            down_status: 503,
+            down_reply: (503, &[], "<h1>Down</h1>"),
             delay: Duration::ZERO,
             requests: Vec::new(),
             issued: Vec::new(),

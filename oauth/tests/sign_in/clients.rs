@@ -120,7 +120,7 @@ async fn strangers_cannot_fill_the_store() {
 }
 
 #[tokio::test]
-async fn a_client_expires_when_idle_and_use_renews_it() {
+async fn where_the_profile_limits_idle_time_a_client_expires_and_use_renews_it() {
     let World { agent, .. } = &World::start("lifetimes: {client: 3s}").await;
     let unused = agent.register(&[REDIRECT_URI]).await;
     let (idle, mut busy) = (agent.login().await, agent.login().await);
@@ -130,6 +130,25 @@ async fn a_client_expires_when_idle_and_use_renews_it() {
     }
     assert_eq!(agent.authorize(&unused, &[]).await.status, 400);
     assert_eq!(agent.refresh(&idle).await.error(), (401, "invalid_client"));
+}
+
+#[tokio::test]
+async fn by_default_a_client_is_known_for_good_and_takes_no_room_in_the_store() {
+    let mut world = World::start("lifetimes: {client: 1ms}").await;
+    let past_its_end = world.agent.register(&[REDIRECT_URI]).await;
+    pass(5).await;
+    assert_eq!(world.agent.authorize(&past_its_end, &[]).await.status, 400);
+    world.auth.oauth.as_mut().unwrap().lifetimes.client = None;
+    world.restart().await;
+    let used = world.agent.refreshed(&world.agent.login().await).await.client;
+    assert!(!String::from_utf8_lossy(&world.dump()).contains("client:"));
+
+    world.use_disk("empty.redb");
+    world.restart().await;
+    for client in [past_its_end, used] {
+        let code = world.agent.code(&client, &[]).await;
+        world.agent.refreshed(&world.agent.redeem(&client, &code, &[]).await.login(&client)).await;
+    }
 }
 
 #[tokio::test]

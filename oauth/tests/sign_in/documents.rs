@@ -126,6 +126,22 @@ async fn a_private_address_or_an_unlisted_host_is_not_contacted() {
 }
 
 #[tokio::test]
+async fn only_a_listed_host_gets_errors_by_redirect_and_is_spared_the_consent_page() {
+    for (clients, sound, unsound) in [
+        ("", 200, 400),
+        ("metadataHosts: ['*']", 303, 400),
+        ("metadataHosts: [localhost]", 303, 303),
+    ] {
+        let fields = format!("skipConsent: true, clients: {{{clients}}}");
+        let (World { agent, .. }, origin, _) = &start(&fields, &["localhost"]).await;
+        let client = format!("{origin}/good");
+        assert_eq!(agent.authorize(&client, &[]).await.status, sound, "{clients}");
+        let reply = agent.authorize(&client, &[("response_type", "token")]).await;
+        assert_eq!(reply.status, unsound, "{clients}");
+    }
+}
+
+#[tokio::test]
 async fn authorities_rotate_without_a_restart() {
     let (world, origin, _) = start("", &["localhost"]).await;
     let (right, client) = (world.secret("ca.crt")(), format!("{origin}/uncached"));

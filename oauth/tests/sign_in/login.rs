@@ -8,6 +8,8 @@ use toolquay_testkit::{Flavor, REDIRECT_URI};
 use crate::world::{BASE, World, pass};
 
 const METADATA: &str = "https://mcp.example.com/.well-known/oauth-protected-resource/support/mcp";
+const DESK: &str =
+    "registered: [{id: desk, redirectUris: ['https://client.example.com/callback']}]";
 
 #[tokio::test]
 async fn a_client_that_knows_only_the_url_finds_everything() {
@@ -178,7 +180,7 @@ async fn a_public_url_that_cannot_be_routed_is_refused() {
 /// CVE-2026-27124
 #[tokio::test]
 async fn a_callback_without_the_cookie_fails() {
-    for fields in ["", "skipConsent: true"] {
+    for fields in ["", "skipConsent: true, clients: {dynamicRegistration: true}"] {
         let world = World::start(fields).await;
         let agent = &world.agent;
         let mut reply = agent.authorize(&agent.register(&[REDIRECT_URI]).await, &[]).await;
@@ -253,18 +255,62 @@ async fn an_unregistered_redirect_uri_gets_a_page_and_no_redirect() {
     assert_eq!(agent.authorize(&client, &twice).await.status, 400);
 }
 
+#[tokio::test]
+async fn an_error_is_never_redirected_to_a_uri_that_anyone_could_have_registered() {
+    let long = "s".repeat(3000);
+    for fields in ["", "skipConsent: true, clients: {dynamicRegistration: true}"] {
+        let World { agent, .. } = &World::start(fields).await;
+        for uri in ["https://evil.example.net/", "http://localhost:8080/", "cursor://app/open"] {
+            let client = agent.register(&[uri]).await;
+            for (wrong, error) in [
+                (("response_type", "token"), "unsupported_response_type"),
+                (("code_challenge", ""), "invalid_request"),
+                (("resource", "https://other.example.com/mcp"), "invalid_target"),
+                (("state", &long), "invalid_request"),
+            ] {
+                let page = agent.authorize(&client, &[("redirect_uri", uri), wrong]).await;
+                assert_eq!((page.status, page.header("location")), (400, ""), "{uri}: {error}");
+                assert!(page.text.contains(error) && !page.text.contains(uri), "{}", page.text);
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn consent_is_skipped_only_for_clients_that_the_profile_admits_outright_or_on_loopback() {
+    const ASKED: u16 = 200;
+    const SKIPPED: u16 = 303;
+    for (clients, for_anyone) in [("", ASKED), (", dynamicRegistration: true", SKIPPED)] {
+        let fields = format!("skipConsent: true, clients: {{{DESK}{clients}}}");
+        let World { agent, .. } = &World::start(&fields).await;
+        assert_eq!(agent.authorize("desk", &[]).await.status, SKIPPED);
+        let uris = [
+            (REDIRECT_URI, for_anyone),
+            ("vscode://localhost/callback", for_anyone),
+            ("http://127.0.0.1:5000/callback", SKIPPED),
+        ];
+        let client = agent.register(&uris.map(|(uri, _)| uri)).await;
+        for (uri, status) in uris {
+            assert_eq!(
+                agent.authorize(&client, &[("redirect_uri", uri)]).await.status,
+                status,
+                "{uri}"
+            );
+        }
+    }
+}
+
 /// CVE-2025-4144
 #[tokio::test]
 async fn an_absent_or_plain_challenge_is_refused() {
-    let World { agent, .. } = &World::start("").await;
-    let client = agent.register(&[REDIRECT_URI]).await;
+    let World { agent, .. } = &World::start(&format!("clients: {{{DESK}}}")).await;
     for wrong in [
         ("code_challenge", ""),
         ("code_challenge", "short"),
         ("code_challenge_method", ""),
         ("code_challenge_method", "plain"),
     ] {
-        let reply = agent.authorize(&client, &[wrong]).await;
+        let reply = agent.authorize("desk", &[wrong]).await;
         assert_eq!(reply.parameter("error").unwrap(), "invalid_request", "{wrong:?}");
         assert_eq!(reply.parameter("iss").unwrap(), BASE);
     }
@@ -279,10 +325,7 @@ async fn a_foreign_resource_is_refused_and_ours_is_not_passed_upstream() {
     let code = agent.code(&client, &ours).await;
     for foreign in ["https://mcp.example.com/sales/mcp", "https://evil.example.net/support/mcp"] {
         let foreign = [("resource", foreign)];
-        assert_eq!(
-            agent.authorize(&client, &foreign).await.parameter("error").unwrap(),
-            "invalid_target"
-        );
+        assert!(agent.authorize(&client, &foreign).await.text.contains("invalid_target"));
         assert_eq!(agent.redeem(&client, &code, &foreign).await.error(), (400, "invalid_target"));
     }
     assert_eq!(agent.redeem(&client, &code, &ours).await.status, 200);

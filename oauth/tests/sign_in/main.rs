@@ -4,10 +4,12 @@
 #![expect(clippy::unwrap_used, reason = "helpers of tests")]
 
 mod backends;
+mod claims;
 mod clients;
 mod documents;
 mod jwt;
 mod login;
+mod outages;
 mod providers;
 mod refresh;
 mod stored;

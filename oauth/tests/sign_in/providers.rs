@@ -254,7 +254,12 @@ async fn entra_for_many_tenants_checks_the_tenant_and_trusts_only_verified_domai
 
     let world =
         World::with(Flavor::Entra, "tenant: organizations, allow: {domains: [example.com]}").await;
-    for (verified, expected) in [(false, REFUSED), (true, ADMITTED)] {
+    for (verified, expected) in [
+        (json!(false), REFUSED),
+        (json!("0"), REFUSED),
+        (json!(true), ADMITTED),
+        (json!("1"), ADMITTED),
+    ] {
         let claims =
             json!({"email": "ada@example.com", "email_verified": true, "xms_edov": verified});
         assert_eq!(world.sign_in_as(entra_user("c", claims)).await.status, expected);
@@ -271,29 +276,11 @@ async fn entra_with_too_many_groups_is_denied_with_a_clear_message() {
 }
 
 #[tokio::test]
-async fn a_proxys_page_in_place_of_userinfo_is_an_outage_whatever_its_status() {
-    let fields = "allow: {groups: [support]}, lifetimes: {verifyCache: 1ms}";
-    let world = World::with(Flavor::Keycloak, fields).await;
-    let World { agent, provider, .. } = &world;
-    provider.state().id_token = json!({"groups": null});
-    let login = agent.login().await;
-    for status in [200, 403, 404] {
-        provider.state().down = Some("/userinfo");
-        provider.state().down_status = status;
-        assert_eq!(agent.refresh(&login).await.status, 503, "{status}");
-        assert_eq!(agent.call(&login.access).await.status, 503, "{status}");
-        assert_eq!(agent.browse(&login.client, &[]).await.status, 503, "{status}");
-    }
-    provider.state().down = None;
-    agent.refreshed(&login).await;
-}
-
-#[tokio::test]
 async fn a_login_without_a_check_for_revocation_gets_one_at_its_next_refresh() {
     let fields = "allow: {anyone: true}, lifetimes: {verifyCache: 1ms}";
     let world = World::with(Flavor::Google, fields).await;
     world.provider.state().down = Some("/userinfo");
-    world.provider.state().down_status = 401;
+    world.provider.state().down_reply = (401, &[], "");
     let login = world.agent.login().await;
     world.provider.state().down = None;
     let login = world.agent.refreshed(&login).await;

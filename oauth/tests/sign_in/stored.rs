@@ -30,10 +30,12 @@ async fn every_record_expires_by_itself_and_none_opens_under_another_name() {
     world.restart().await;
     let (agent, redis) = (&world.agent, world.redis.as_ref().unwrap());
     let login = agent.login().await;
+    world.set_secret("keys", &format!("{NEW_KEY},{KEY}"));
+    let login = agent.refreshed(&login).await;
     agent.code(&login.client, &[]).await;
     for key in redis.cli("keys *").lines() {
         let kinds =
-            [("client", 14 * 24 * 3600), ("grant", 12 * 3600), ("state", 900), ("code", 300)];
+            [("client", 400 * 24 * 3600), ("grant", 12 * 3600), ("state", 900), ("code", 300)];
         let (_, expected) =
             kinds.iter().find(|(kind, _)| key.starts_with(&format!("test:{kind}:"))).unwrap();
         let left: u64 = redis.cli(&format!("ttl {key}")).parse().unwrap();

@@ -61,6 +61,7 @@ impl World {
             }),
             outbound: Egress::default(),
             untrusted_outbound: Egress::default().with_policy(AddressPolicy::new(Reach::Public)),
+            memory_limit: 512 << 20,
         };
         let (agent, directory) = (Agent::new(BASE, vec![]), tempfile::tempdir().unwrap());
         let mut world = Self {
@@ -85,7 +86,8 @@ impl World {
     }
 
     pub(crate) fn use_disk(&mut self, name: &str) {
-        self.settings.store = Some(Store::disk(&self.directory.path().join(name)).unwrap());
+        let store = Store::disk(&self.directory.path().join(name), self.settings.memory_limit);
+        self.settings.store = Some(store.unwrap());
     }
 
     pub(crate) async fn use_redis(&mut self) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::{self, RawForm};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use url::{Url, form_urlencoded};
@@ -32,8 +32,9 @@ impl State {
         self.refreshes += usize::from(form.contains_key("refresh_token"));
         self.requests.push((path.into(), form.clone()));
         if self.down.is_some_and(|down| path.ends_with(down)) {
-            return (StatusCode::from_u16(self.down_status).unwrap(), "<h1>Down</h1>")
-                .into_response();
+            let (status, headers, body) = self.down_reply;
+            let headers = AppendHeaders(headers.iter().copied());
+            return (StatusCode::from_u16(status).unwrap(), headers, body).into_response();
         }
         let authorization =
             headers.get(header::AUTHORIZATION).map_or("", |it| it.to_str().unwrap());

@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use serde_json::Value;
-use toolquay_crds::{Auth, Duration, Lifetimes, NameRef, OAuth, Provider, Redis, Who};
+use toolquay_crds::{Auth, Clients, Duration, Lifetimes, NameRef, OAuth, Provider, Redis, Who};
 
 use super::{Profile, fields};
 use crate::cli::ProfileArgs;
@@ -77,7 +77,7 @@ pub(crate) struct OAuthArgs {
     #[arg(long, value_name = "SECONDS", env = "AXMP_MCP_VERIFY_CACHE_TTL_SECONDS")]
     verify_cache_ttl: Option<u32>,
 
-    /// How long a registered client may lie idle [default: 14]
+    /// How long a registered client may lie idle [default: no limit]
     #[arg(long, value_name = "DAYS", env = "AXMP_MCP_REDIS_CLIENT_TTL_DAYS")]
     client_ttl: Option<NonZeroU32>,
 }
@@ -141,13 +141,21 @@ impl Profile {
         let seconds =
             |count: Option<u32>| Some(Duration(std::time::Duration::from_secs(count?.into())));
         let positive = |count: Option<NonZeroU32>| seconds(count.map(NonZeroU32::get));
+        // These settings cannot list clients, so turning the consent page off means all of them.
+        let skip_consent = args.oauth_require_authorization_consent == Some(false);
+        let clients = Clients {
+            dynamic_registration: skip_consent.then_some(true),
+            metadata_hosts: skip_consent.then(|| vec!["*".into()]),
+            ..Clients::default()
+        };
         Ok(OAuth {
             tenant: args.oauth_tenant_id.clone(),
             scopes: json(&args.oauth_required_scopes, "AXMP_OAUTH_REQUIRED_SCOPES")?
                 .unwrap_or_default(),
             allow: json::<Who>(&args.oauth_allow, "AXMP_OAUTH_ALLOW")?,
             groups_claim: args.oauth_groups_claim.clone(),
-            skip_consent: args.oauth_require_authorization_consent == Some(false),
+            skip_consent,
+            clients,
             keys_ref: (args.oauth_keys.as_ref())
                 .map(|keys| self.give("keys", "keys", &keys.replace(',', "\n"))),
             lifetimes: Lifetimes {

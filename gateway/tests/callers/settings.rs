@@ -1,7 +1,7 @@
 //! Sign-in from the `.env` of the Python server.
 
 use serde_json::{Value, json};
-use toolquay_testkit::{CLIENT_ID, CLIENT_SECRET, Redis};
+use toolquay_testkit::{CLIENT_ID, CLIENT_SECRET, REDIRECT_URI, Redis};
 
 use crate::stage::{BASE, OAUTH, Stage};
 
@@ -54,6 +54,15 @@ async fn its_env_starts_oauth_on_the_disk_store_and_a_login_survives_a_restart()
     assert!(stage.log().contains("a new secret signs everyone out"));
     stage.provider.revoke_everyone();
     assert_eq!(stage.agent.call(&login.access).await.status, 401);
+}
+
+#[tokio::test]
+async fn its_switch_turns_the_consent_page_off_for_every_client_and_that_is_logged() {
+    let mut stage = python_server("AXMP_OAUTH_REQUIRE_AUTHORIZATION_CONSENT=false").await;
+    stage.serve_with(1, &[]).await;
+    let reply = stage.agent.authorize(&stage.agent.register(&[REDIRECT_URI]).await, &[]).await;
+    assert!(reply.location().starts_with(&stage.provider.issuer()));
+    assert!(stage.log().contains("a link from anyone can obtain a user's token"));
 }
 
 #[tokio::test]

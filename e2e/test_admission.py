@@ -48,7 +48,9 @@ BAD = {
         tls={"caRef": KEY, "insecureSkipVerify": True}
     ),
     "authRef.name in body should match": of_backend(authRef={"name": "../other"}),
-    'unknown field "namespace"': of_backend(authRef={"name": "a", "namespace": "other"}),
+    "authRef.namespace: field not declared": of_backend(
+        authRef={"name": "a", "namespace": "other"}
+    ),
     'unknown field "image"': one(deployment={"image": "mine"}),
     "greater than or equal to 0": one(deployment={"replicas": -1}),
     "limits.memory in body should match": one(

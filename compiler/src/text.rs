@@ -1,5 +1,6 @@
 //! Reads files as people save them: JSON or YAML, plain or gzipped, with or without a BOM.
 
+mod repeated_keys;
 mod yaml;
 
 use std::borrow::Cow;
@@ -31,6 +32,10 @@ pub enum TextError {
     Yaml(Box<serde_saphyr::Error>),
     #[error("line {line}: the YAML is past the limit of {limit}")]
     YamlLimit { line: u64, limit: String },
+    #[error("{0}: the key is written twice; keep one")]
+    RepeatedKey(String),
+    #[error("expected one document, but `---` starts another")]
+    SeveralDocuments,
 }
 
 impl TextError {
@@ -61,15 +66,27 @@ pub fn decode(mut bytes: Bytes) -> Result<Bytes, TextError> {
     }
 }
 
-/// Every document of a manifest or profile file. In YAML, a key that is written twice is an error.
+/// Every document of a manifest or profile file. A key that is written twice is an error.
 pub fn values(bytes: Bytes) -> Result<Vec<Value>, TextError> {
     let text = decode(bytes)?;
     let not_json = match serde_json::from_slice(&text) {
-        Ok(value) => return Ok(vec![value]),
+        Ok(value) => return repeated_keys::refuse(&text).map(|()| vec![value]),
         Err(error) => error,
     };
     let documents = from_yaml(&text, Kind::Manifests, not_json)?;
-    documents.iter().map(|json| serde_json::from_slice(json).map_err(TextError::Json)).collect()
+    let read = |json: &Vec<u8>| {
+        let value = serde_json::from_slice(json).map_err(TextError::Json)?;
+        // Keys that differ in YAML, as `1` and `"1"` do, may be one key in JSON.
+        repeated_keys::refuse(json).map(|()| value)
+    };
+    documents.iter().map(read).collect()
+}
+
+/// The one document of a profile or a setting, as [`values`] reads it. Null if there is none.
+pub fn value(bytes: Bytes) -> Result<Value, TextError> {
+    let mut values = values(bytes)?;
+    let last = values.pop().unwrap_or_default();
+    if values.is_empty() { Ok(last) } else { Err(TextError::SeveralDocuments) }
 }
 
 /// The first document of a file, as JSON text. Sound JSON is only checked, not rewritten.

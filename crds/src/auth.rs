@@ -12,6 +12,11 @@ use crate::{HttpUrl, InvalidField, KeyRef, NameRef, OAuth, Who};
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "has(self.none) != (has(self.oauth) || (has(self.jwt) && size(self.jwt) > 0))",
     "message": "set oauth, jwt or both; or none alone, for an open server",
+}, {
+    // Clients drop a key that has no value. Each entry of `jwt` has an `allow` too.
+    "rule": "!has(self.oauth) || has(self.oauth.allow) || has(oldSelf.none) || (has(oldSelf.oauth) && (!has(oldSelf.oauth.allow) || (has(oldSelf.oauth.allow.anyone) && oldSelf.oauth.allow.anyone && !has(oldSelf.oauth.allow.issuer))))",
+    "fieldPath": ".oauth.allow",
+    "message": "without allow, everyone whom the provider admits may sign in; if that is meant, write allow: {anyone: true}",
 }]))]
 pub struct Auth {
     /// Signs people in at an identity provider. In a cluster this needs `redis`.

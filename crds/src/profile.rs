@@ -61,6 +61,11 @@ use crate::{
     "rule": "!has(self.auth) || !has(self.auth.oauth) || has(self.expose)",
     "fieldPath": ".expose",
     "message": "auth.oauth needs expose.url, the address to which browsers return",
+}, {
+    // Clients drop a key that has no value, so an edit may not lose the rules without saying so.
+    "rule": "has(self.access) || !has(oldSelf.access) || (has(self.auth) && has(self.auth.none)) || oldSelf.access.exists(r, size(dyn(r)) == 2 && has(r.tools) && r.tools == ['*'] && has(r.who.anyone) && r.who.anyone && !has(r.who.issuer))",
+    "fieldPath": ".access",
+    "message": "without access, everyone who signs in may call every tool; if that is meant, first apply access: [{who: {anyone: true}, tools: ['*']}], and for nobody write access: []",
 }]))]
 pub struct McpProfileSpec {
     /// What the server is for. Clients pass this text to the model.

@@ -44,7 +44,7 @@ pub struct ToolSpec {
     pub arguments: crate::Pins,
 
     /// Which parts of a JSON reply reach the model.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "shapes_nothing")]
     pub output: Option<Output>,
 
     /// How much of a reply reaches the model, in place of the profile's `replies`.
@@ -54,6 +54,10 @@ pub struct ToolSpec {
     /// In Search mode, false leaves the tool to be found like any other. Defaults to true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listed: Option<bool>,
+}
+
+fn shapes_nothing(output: &Option<Output>) -> bool {
+    output.as_ref().is_none_or(is_default)
 }
 
 impl ToolSpec {

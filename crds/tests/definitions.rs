@@ -1,13 +1,14 @@
 //! Generates the CustomResourceDefinitions from the Rust types, and holds the checked-in copies to
 //! them. `UPDATE_CRDS=1 cargo test -p toolquay-crds` rewrites the copies.
 
+mod blanks;
 mod reference;
 
 use std::{env, fs, path::Path};
 
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
-use toolquay_crds::{BackendAuth, McpProfile};
+use toolquay_crds::{BackendAuth, Blanks, FieldPath, McpProfile};
 
 /// Helm reads only files inside the chart, and kustomize only files beside the kustomization.
 const COPIES: [&str; 2] = ["definitions.yaml", "../charts/toolquay/files/definitions.yaml"];
@@ -15,10 +16,12 @@ const COPIES: [&str; 2] = ["definitions.yaml", "../charts/toolquay/files/definit
 const HEADER: &str = "# Generated from crds/src by `UPDATE_CRDS=1 cargo test -p toolquay-crds`.\n";
 
 fn definitions() -> [Value; 2] {
-    [McpProfile::crd(), BackendAuth::crd()].map(|definition| {
+    let kinds = [(McpProfile::crd(), Blanks::PROFILE), (BackendAuth::crd(), Blanks::BACKEND_AUTH)];
+    kinds.map(|(definition, allowed)| {
         let mut definition = json!(definition);
         let root = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
         each_schema(root, "", &mut tidy);
+        blanks::refuse(&mut root["properties"]["spec"], &FieldPath::default(), &allowed);
         definition
     })
 }
@@ -41,6 +44,7 @@ fn each_schema(schema: &mut Value, path: &str, visit: &mut impl FnMut(&mut Value
 fn tidy(schema: &mut Value, path: &str) {
     let Value::Object(schema) = schema else { return };
     // Without `nullable`, the API server reads `field:` with no value as an absent field.
+    // `blanks` brings it back for guards.
     schema.remove("nullable");
     if let Some(Value::Array(choices)) = schema.get_mut("enum") {
         choices.retain(|choice| !choice.is_null());
@@ -88,7 +92,7 @@ fn checked_in_definitions_and_reference_pages_are_current() {
 
 #[test]
 fn definitions_stay_far_below_the_limit_of_client_side_apply() {
-    assert!(yaml().len() < 100_000, "{} bytes", yaml().len());
+    assert!(yaml().len() < 150_000, "{} bytes", yaml().len());
 }
 
 #[test]

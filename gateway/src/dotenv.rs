@@ -9,6 +9,15 @@ use regex::{Captures, Regex};
 /// What all `${NAME}` together may stand for. Each line of `A=${A}${A}` doubles one.
 const MAX_EXPANDED_BYTES: usize = 1 << 20;
 
+/// The variables whose absence opens something. Any other counts as unset when it is empty, and
+/// may be set twice, as the Python server has it.
+pub(crate) const GUARDS: [&str; 4] = [
+    "AXMP_MCP_ALLOWED_HOSTS",
+    "AXMP_MCP_MANIFEST_DIGEST",
+    "AXMP_MCP_USE_AUTHORIZATION",
+    "AXMP_OAUTH_ALLOW",
+];
+
 /// What is wrong with a line. It is not quoted, since it may hold a secret.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum InvalidLine {
@@ -16,6 +25,8 @@ pub(crate) enum InvalidLine {
     Syntax(usize),
     #[error("line {0}: the variables expand to more than {limit} MiB", limit = MAX_EXPANDED_BYTES >> 20)]
     TooLarge(usize),
+    #[error("line {0}: an earlier line gives {1} another value; keep one")]
+    Repeated(usize, String),
 }
 
 /// The settings of a file, by upper-case name. `environment` answers for `${NAME}`.
@@ -56,7 +67,11 @@ pub(crate) fn parse(
             known.unwrap_or_else(|| found.get(2).map_or("", |default| default.as_str()).to_owned())
         });
         room.ok_or_else(|| InvalidLine::TooLarge(line()))?;
-        settings.insert(name.as_str().to_uppercase(), expanded.into_owned());
+        let name = name.as_str().to_uppercase();
+        if GUARDS.contains(&&*name) && settings.get(&name).is_some_and(|first| *first != expanded) {
+            return Err(InvalidLine::Repeated(line(), name));
+        }
+        settings.insert(name, expanded.into_owned());
     }
     Ok(settings)
 }

@@ -51,98 +51,131 @@ spec:
                     backends:
                       description: The tool belongs to one of these backends.
                       items:
+                        minLength: 1
                         type: string
                       maxItems: 64
                       minItems: 1
+                      nullable: true
                       type: array
                     readOnly:
                       description: The tool's HTTP method changes nothing.
+                      nullable: true
                       type: boolean
                     scopes:
                       description: Scopes that the caller's token must have too. A client asks for its own, so they grant nothing; a client that lacks one is told to ask the user for it.
                       items:
+                        minLength: 1
                         type: string
                       maxItems: 16
+                      nullable: true
                       type: array
                     tags:
                       description: The tool's operation has all of these tags.
                       items:
+                        minLength: 1
                         type: string
                       maxItems: 64
                       minItems: 1
+                      nullable: true
                       type: array
                     tools:
                       description: The tool has one of these names. `*` stands for any text.
                       items:
+                        minLength: 1
                         type: string
                       maxItems: 1024
                       minItems: 1
+                      nullable: true
                       type: array
                     who:
                       description: The callers. With several issuers, it also names its `issuer`.
+                      minProperties: 1
                       properties:
                         anyone:
                           description: Everyone for whom the issuer vouches.
+                          nullable: true
                           type: boolean
                         claims:
                           description: "Claims that must all hold. Each is a value, or a list of which one is enough. Dots reach nested claims, as in `realm_access.roles: admin`."
                           maxProperties: 64
                           minProperties: 1
+                          nullable: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         domains:
                           description: "Domains of verified email addresses. With Google: Workspace domains."
                           items:
+                            minLength: 1
                             type: string
                           maxItems: 1024
                           minItems: 1
+                          nullable: true
                           type: array
                         groups:
                           description: "Groups, as the provider names them. With GitHub: `org` or `org/team`."
                           items:
+                            minLength: 1
                             type: string
                           maxItems: 1024
                           minItems: 1
+                          nullable: true
                           type: array
                         issuer:
                           description: The issuer that must have vouched for the caller.
                           maxLength: 2048
                           minLength: 1
+                          nullable: true
                           type: string
                         users:
                           description: Verified email addresses, subjects or, where subjects are numbers or UUIDs, user names. `*` stands for any text.
                           items:
+                            minLength: 1
                             type: string
                           maxItems: 1024
                           minItems: 1
+                          nullable: true
                           type: array
                       type: object
                       x-kubernetes-validations:
                       - message: "name users, groups, domains or claims; or set anyone: true alone"
                         rule: (has(self.anyone) && self.anyone) != (has(self.users) || has(self.groups) || has(self.domains) || has(self.claims))
+                      - message: a key has no value; give it one, or remove it (see anyone, claims, domains, groups, issuer, users)
+                        rule: size(dyn(self)) == (has(self.anyone)?1:0) + (has(self.claims)?1:0) + (has(self.domains)?1:0) + (has(self.groups)?1:0) + (has(self.issuer)?1:0) + (has(self.users)?1:0)
                   required:
                   - who
                   type: object
                   x-kubernetes-validations:
                   - message: "say which tools the rule grants; all of them are tools: ['*']"
                     rule: has(self.tools) || has(self.tags) || has(self.backends) || (has(self.readOnly) && self.readOnly)
+                  - message: a key has no value; give it one, or remove it (see backends, readOnly, scopes, tags, tools)
+                    rule: size(dyn(self)) == 1 + (has(self.backends)?1:0) + (has(self.readOnly)?1:0) + (has(self.scopes)?1:0) + (has(self.tags)?1:0) + (has(self.tools)?1:0)
                 maxItems: 256
+                nullable: true
                 type: array
               audit:
                 description: What is recorded of each call.
+                nullable: true
                 properties:
                   arguments:
                     description: The arguments whose values are recorded, by name; `*` stands for any text. Defaults to none.
                     items:
+                      minLength: 1
                       type: string
                     maxItems: 256
+                    nullable: true
                     type: array
                   calls:
                     description: Whether calls are recorded. Defaults to true. Sign-in events always are.
+                    nullable: true
                     type: boolean
                 type: object
+                x-kubernetes-validations:
+                - message: a key has no value; give it one, or remove it (see arguments, calls)
+                  rule: size(dyn(self)) == (has(self.arguments)?1:0) + (has(self.calls)?1:0)
               auth:
                 description: "How clients prove who they are. A cluster requires it: an open server says `none: {}`."
+                minProperties: 1
+                nullable: true
                 properties:
                   jwt:
                     description: Accepts the tokens of other issuers, such as a CI system or Kubernetes. Needs no Redis.
@@ -150,46 +183,58 @@ spec:
                       properties:
                         allow:
                           description: Whose tokens are accepted. Most issuers let any of their users choose the audience.
+                          minProperties: 1
                           properties:
                             anyone:
                               description: Everyone for whom the issuer vouches.
+                              nullable: true
                               type: boolean
                             claims:
                               description: "Claims that must all hold. Each is a value, or a list of which one is enough. Dots reach nested claims, as in `realm_access.roles: admin`."
                               maxProperties: 64
                               minProperties: 1
+                              nullable: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             domains:
                               description: "Domains of verified email addresses. With Google: Workspace domains."
                               items:
+                                minLength: 1
                                 type: string
                               maxItems: 1024
                               minItems: 1
+                              nullable: true
                               type: array
                             groups:
                               description: "Groups, as the provider names them. With GitHub: `org` or `org/team`."
                               items:
+                                minLength: 1
                                 type: string
                               maxItems: 1024
                               minItems: 1
+                              nullable: true
                               type: array
                             issuer:
                               description: The issuer that must have vouched for the caller.
                               maxLength: 2048
                               minLength: 1
+                              nullable: true
                               type: string
                             users:
                               description: Verified email addresses, subjects or, where subjects are numbers or UUIDs, user names. `*` stands for any text.
                               items:
+                                minLength: 1
                                 type: string
                               maxItems: 1024
                               minItems: 1
+                              nullable: true
                               type: array
                           type: object
                           x-kubernetes-validations:
                           - message: "name users, groups, domains or claims; or set anyone: true alone"
                             rule: (has(self.anyone) && self.anyone) != (has(self.users) || has(self.groups) || has(self.domains) || has(self.claims))
+                          - message: a key has no value; give it one, or remove it (see anyone, claims, domains, groups, issuer, users)
+                            rule: size(dyn(self)) == (has(self.anyone)?1:0) + (has(self.claims)?1:0) + (has(self.domains)?1:0) + (has(self.groups)?1:0) + (has(self.issuer)?1:0) + (has(self.users)?1:0)
                         audience:
                           description: A value that the token's `aud` must hold. Choose one that no other service accepts.
                           maxLength: 2048
@@ -199,6 +244,7 @@ spec:
                           description: The claim that lists the caller's groups; dots reach nested claims. Defaults to `groups`.
                           maxLength: 256
                           minLength: 1
+                          nullable: true
                           type: string
                         issuer:
                           description: The token's `iss`, exactly.
@@ -208,10 +254,13 @@ spec:
                         jwks:
                           description: The issuer's public keys as JWKS text, for an issuer that the gateway cannot reach.
                           maxLength: 65536
+                          minLength: 1
+                          nullable: true
                           type: string
                         jwksUrl:
                           description: Where the issuer's public keys are. Defaults to what its OpenID configuration names.
                           maxLength: 2048
+                          nullable: true
                           pattern: ^https?://[^/?#@\s]+([/?#]\S*)?$
                           type: string
                       required:
@@ -222,56 +271,73 @@ spec:
                       x-kubernetes-validations:
                       - message: set jwksUrl or jwks, not both
                         rule: "!(has(self.jwksUrl) && has(self.jwks))"
+                      - message: a key has no value; give it one, or remove it (see groupsClaim, jwks, jwksUrl)
+                        rule: size(dyn(self)) == 3 + (has(self.groupsClaim)?1:0) + (has(self.jwks)?1:0) + (has(self.jwksUrl)?1:0)
                     maxItems: 16
                     type: array
                   none:
                     description: Serves everyone who can reach the server, without sign-in.
+                    nullable: true
                     type: object
                   oauth:
                     description: Signs people in at an identity provider. In a cluster this needs `redis`.
+                    nullable: true
                     properties:
                       allow:
                         description: Who may sign in. Required with google, github and azure for many tenants; otherwise it defaults to everyone whom the provider admits.
+                        minProperties: 1
+                        nullable: true
                         properties:
                           anyone:
                             description: Everyone for whom the issuer vouches.
+                            nullable: true
                             type: boolean
                           claims:
                             description: "Claims that must all hold. Each is a value, or a list of which one is enough. Dots reach nested claims, as in `realm_access.roles: admin`."
                             maxProperties: 64
                             minProperties: 1
+                            nullable: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           domains:
                             description: "Domains of verified email addresses. With Google: Workspace domains."
                             items:
+                              minLength: 1
                               type: string
                             maxItems: 1024
                             minItems: 1
+                            nullable: true
                             type: array
                           groups:
                             description: "Groups, as the provider names them. With GitHub: `org` or `org/team`."
                             items:
+                              minLength: 1
                               type: string
                             maxItems: 1024
                             minItems: 1
+                            nullable: true
                             type: array
                           issuer:
                             description: The issuer that must have vouched for the caller.
                             maxLength: 2048
                             minLength: 1
+                            nullable: true
                             type: string
                           users:
                             description: Verified email addresses, subjects or, where subjects are numbers or UUIDs, user names. `*` stands for any text.
                             items:
+                              minLength: 1
                               type: string
                             maxItems: 1024
                             minItems: 1
+                            nullable: true
                             type: array
                         type: object
                         x-kubernetes-validations:
                         - message: "name users, groups, domains or claims; or set anyone: true alone"
                           rule: (has(self.anyone) && self.anyone) != (has(self.users) || has(self.groups) || has(self.domains) || has(self.claims))
+                        - message: a key has no value; give it one, or remove it (see anyone, claims, domains, groups, issuer, users)
+                          rule: size(dyn(self)) == (has(self.anyone)?1:0) + (has(self.claims)?1:0) + (has(self.domains)?1:0) + (has(self.groups)?1:0) + (has(self.issuer)?1:0) + (has(self.users)?1:0)
                       clientAuthentication:
                         description: Whether the client secret goes to the provider in a Basic header or in the request's body. Defaults to what the provider's OpenID configuration offers.
                         enum:
@@ -280,21 +346,27 @@ spec:
                         type: string
                       clients:
                         description: Which MCP clients may ask users to sign in. Defaults to all.
+                        nullable: true
                         properties:
                           dynamicRegistration:
                             description: Lets clients register themselves. Defaults to true.
+                            nullable: true
                             type: boolean
                           metadataHosts:
                             description: The hosts from which client ID metadata documents are fetched; `*` stands for any text. Defaults to every public host. `[]` turns the documents off, for a cluster without egress.
                             items:
+                              minLength: 1
                               type: string
                             maxItems: 64
+                            nullable: true
                             type: array
                           redirectSchemes:
                             description: Schemes of desktop applications that may be redirect URIs, beside HTTPS and loopback. Defaults to cursor, vscode, vscode-insiders and windsurf.
                             items:
+                              minLength: 1
                               type: string
                             maxItems: 64
+                            nullable: true
                             type: array
                           registered:
                             description: Clients that are known in advance. They have no secret, and never expire.
@@ -312,6 +384,7 @@ spec:
                                 redirectUris:
                                   description: Where the browser may be sent back to. The port of a loopback address is ignored.
                                   items:
+                                    minLength: 1
                                     type: string
                                   maxItems: 16
                                   minItems: 1
@@ -323,19 +396,26 @@ spec:
                             maxItems: 64
                             type: array
                         type: object
+                        x-kubernetes-validations:
+                        - message: a key has no value; give it one, or remove it (see dynamicRegistration, metadataHosts, redirectSchemes)
+                          rule: size(dyn(self)) == (has(self.dynamicRegistration)?1:0) + (has(self.metadataHosts)?1:0) + (has(self.redirectSchemes)?1:0) + (has(self.registered)?1:0)
                       extraParameters:
                         additionalProperties:
+                          default: {}
                           type: string
                         description: More query parameters for the provider's sign-in page, such as `audience` or `prompt`.
                         maxProperties: 32
+                        nullable: true
                         type: object
                       groupsClaim:
                         description: The claim that lists the user's groups; dots reach nested claims. Defaults to `groups`.
                         maxLength: 256
                         minLength: 1
+                        nullable: true
                         type: string
                       keysRef:
                         description: "A Secret labelled `toolquay.dev/use: keys` whose key `keys` holds random texts of at least 32 characters, one a line. The first encrypts stored logins, and all decrypt them. In a cluster it defaults to a Secret that the operator makes once."
+                        nullable: true
                         properties:
                           name:
                             description: The name of the object.
@@ -348,38 +428,48 @@ spec:
                         type: object
                       lifetimes:
                         description: How long tokens, clients and checks last.
+                        nullable: true
                         properties:
                           accessToken:
                             description: The gateway's access tokens, and the provider's where it names no end. Defaults to 1h.
                             maxLength: 32
+                            nullable: true
                             pattern: ^([1-9][0-9]{0,8}(ms|s|m|h|d))+$
                             type: string
                           client:
                             description: A client that registered itself is forgotten after this long unused. Defaults to 14d.
                             maxLength: 32
+                            nullable: true
                             pattern: ^([1-9][0-9]{0,8}(ms|s|m|h|d))+$
                             type: string
                           expiryThreshold:
                             description: The provider's token is refreshed this long before it ends. Defaults to 30s.
                             maxLength: 32
+                            nullable: true
                             pattern: ^([1-9][0-9]{0,8}(ms|s|m|h|d))+$
                             type: string
                           refreshToken:
                             description: How long a login may lie unused, where the provider names no end. Defaults to 12h.
                             maxLength: 32
+                            nullable: true
                             pattern: ^([1-9][0-9]{0,8}(ms|s|m|h|d))+$
                             type: string
                           replayWindow:
                             description: How long a used refresh token gets the same answer again. Defaults to 60s.
                             maxLength: 32
+                            nullable: true
                             pattern: ^([1-9][0-9]{0,8}(ms|s|m|h|d))+$
                             type: string
                           verifyCache:
                             description: The longest that a revoked token still works. Defaults to 60s.
                             maxLength: 32
+                            nullable: true
                             pattern: ^([1-9][0-9]{0,8}(ms|s|m|h|d))+$
                             type: string
                         type: object
+                        x-kubernetes-validations:
+                        - message: a key has no value; give it one, or remove it (see accessToken, client, expiryThreshold, refreshToken, replayWindow, verifyCache)
+                          rule: size(dyn(self)) == (has(self.accessToken)?1:0) + (has(self.client)?1:0) + (has(self.expiryThreshold)?1:0) + (has(self.refreshToken)?1:0) + (has(self.replayWindow)?1:0) + (has(self.verifyCache)?1:0)
                       provider:
                         description: The kind of provider. `azure` is Microsoft Entra ID, and `oidc` any OpenID Connect provider.
                         enum:
@@ -393,6 +483,7 @@ spec:
                       scopes:
                         description: What the gateway asks of the provider. Defaults to the user's identity and a refresh token.
                         items:
+                          minLength: 1
                           type: string
                         maxItems: 64
                         type: array
@@ -414,6 +505,7 @@ spec:
                       tenant:
                         description: "The Entra tenant: its id or domain, or `organizations`. Not needed where the Secret's `issuerUrl` names it."
                         maxLength: 253
+                        nullable: true
                         pattern: ^[A-Za-z0-9][A-Za-z0-9.-]*$
                         type: string
                     required:
@@ -425,30 +517,41 @@ spec:
                       rule: has(self.allow) || !(self.provider in ['google', 'github'] || (has(self.tenant) && self.tenant in ['common', 'organizations', 'consumers']))
                     - message: only the provider azure has a tenant
                       rule: "!has(self.tenant) || self.provider == 'azure'"
+                    - message: a key has no value; give it one, or remove it (see allow, clients, extraParameters, groupsClaim, keysRef, lifetimes, tenant)
+                      rule: size(dyn(self)) == 2 + (has(self.allow)?1:0) + (has(self.clientAuthentication)?1:0) + (has(self.clients)?1:0) + (has(self.extraParameters)?1:0) + (has(self.groupsClaim)?1:0) + (has(self.keysRef)?1:0) + (has(self.lifetimes)?1:0) + (has(self.scopes)?1:0) + (has(self.skipConsent)?1:0) + (has(self.tenant)?1:0)
                 type: object
                 x-kubernetes-validations:
                 - message: set oauth, jwt or both; or none alone, for an open server
                   rule: has(self.none) != (has(self.oauth) || (has(self.jwt) && size(self.jwt) > 0))
+                - fieldPath: .oauth.allow
+                  message: "without allow, everyone whom the provider admits may sign in; if that is meant, write allow: {anyone: true}"
+                  rule: "!has(self.oauth) || has(self.oauth.allow) || has(oldSelf.none) || (has(oldSelf.oauth) && (!has(oldSelf.oauth.allow) || (has(oldSelf.oauth.allow.anyone) && oldSelf.oauth.allow.anyone && !has(oldSelf.oauth.allow.issuer))))"
+                - message: a key has no value; give it one, or remove it (see none, oauth)
+                  rule: size(dyn(self)) == (has(self.jwt)?1:0) + (has(self.none)?1:0) + (has(self.oauth)?1:0)
               backends:
                 description: The APIs to serve.
                 items:
                   properties:
                     arguments:
                       additionalProperties:
+                        default: {}
                         maxProperties: 1
                         minProperties: 1
                         properties:
                           fromClaim:
                             description: A claim of the signed-in caller, such as `org_id` or `org.id`. Without it, a call is refused.
+                            minLength: 1
                             type: string
                           value:
                             description: A fixed value.
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
                       description: Arguments that the server fills in, for every tool of this backend that has them. The model neither sees nor overrides them. One that no tool has is an error.
+                      nullable: true
                       type: object
                     authRef:
                       description: The BackendAuth that holds the credential for this backend.
+                      nullable: true
                       properties:
                         name:
                           description: The name of the object.
@@ -475,23 +578,37 @@ spec:
                           methods:
                             description: The operation has one of these HTTP methods, in any letter case.
                             items:
+                              minLength: 1
                               type: string
+                            minItems: 1
+                            nullable: true
                             type: array
                           pathPattern:
                             description: This regular expression is found in the operation's path, as the document writes it.
+                            minLength: 1
+                            nullable: true
                             type: string
                           tags:
                             description: The operation has all of these tags.
                             items:
+                              minLength: 1
                               type: string
+                            minItems: 1
+                            nullable: true
                             type: array
                         type: object
+                        x-kubernetes-validations:
+                        - message: a key has no value; give it one, or remove it (see methods, pathPattern, tags)
+                          rule: size(dyn(self)) == (has(self.methods)?1:0) + (has(self.pathPattern)?1:0) + (has(self.tags)?1:0)
+                      nullable: true
                       type: array
                     headers:
                       additionalProperties:
+                        default: {}
                         type: string
                       description: Fixed headers for every request. They are not secret, and no argument can replace them.
                       maxProperties: 64
+                      nullable: true
                       type: object
                     include:
                       description: Operations that become tools. Entries add up, and `{}` is every operation. Nothing is a tool unless it is selected here or in `tools`.
@@ -500,20 +617,32 @@ spec:
                           methods:
                             description: The operation has one of these HTTP methods, in any letter case.
                             items:
+                              minLength: 1
                               type: string
+                            minItems: 1
+                            nullable: true
                             type: array
                           pathPattern:
                             description: This regular expression is found in the operation's path, as the document writes it.
+                            minLength: 1
+                            nullable: true
                             type: string
                           tags:
                             description: The operation has all of these tags.
                             items:
+                              minLength: 1
                               type: string
+                            minItems: 1
+                            nullable: true
                             type: array
                         type: object
+                        x-kubernetes-validations:
+                        - message: a key has no value; give it one, or remove it (see methods, pathPattern, tags)
+                          rule: size(dyn(self)) == (has(self.methods)?1:0) + (has(self.pathPattern)?1:0) + (has(self.tags)?1:0)
                       type: array
                     machineAuthRef:
                       description: The BackendAuth for callers that `auth.jwt` admitted. Defaults to `authRef`.
+                      nullable: true
                       properties:
                         name:
                           description: The name of the object.
@@ -532,9 +661,11 @@ spec:
                       type: string
                     openapi:
                       description: The Swagger 2.0 or OpenAPI 3.x document, as JSON or YAML.
+                      minProperties: 1
                       properties:
                         configMapKeyRef:
                           description: A ConfigMap key that holds the document, plain or gzipped. Off the cluster, when no manifest has this ConfigMap, the key names a file beside the profile. Beside `url` and `digest` it is the reviewed copy, so that Git alone can rebuild a cluster.
+                          nullable: true
                           properties:
                             key:
                               description: The key within its data.
@@ -554,6 +685,7 @@ spec:
                           type: object
                         digest:
                           description: The digest of the backend's reviewed tools, as `toolquay tools` prints it. While the document gives other tools, the reviewed ones stay in service and status shows what waits.
+                          nullable: true
                           pattern: ^sha256:[0-9a-f]{64}$
                           type: string
                         inline:
@@ -567,6 +699,7 @@ spec:
                         url:
                           description: Where to download the document. The backend's credential is sent along only when its BackendAuth allows this origin.
                           maxLength: 2048
+                          nullable: true
                           pattern: ^https?://[^/?#@\s]+([/?#]\S*)?$
                           type: string
                       type: object
@@ -575,6 +708,8 @@ spec:
                         rule: "[has(self.inline), has(self.configMapKeyRef) && !(has(self.url) && has(self.digest)), has(self.url)].exists_one(set, set)"
                       - message: interval goes with url; a changed ConfigMap is noticed at once
                         rule: has(self.url) || !has(self.interval)
+                      - message: a key has no value; give it one, or remove it (see configMapKeyRef, digest, url)
+                        rule: size(dyn(self)) == (has(self.configMapKeyRef)?1:0) + (has(self.digest)?1:0) + (has(self.inline)?1:0) + (has(self.interval)?1:0) + (has(self.url)?1:0)
                     timeout:
                       description: The longest that one call may take, from connecting to the last byte. Defaults to 10s.
                       maxLength: 32
@@ -585,6 +720,7 @@ spec:
                       properties:
                         caRef:
                           description: A ConfigMap key with PEM certificates to trust beside the public ones.
+                          nullable: true
                           properties:
                             key:
                               description: The key within its data.
@@ -609,9 +745,12 @@ spec:
                       x-kubernetes-validations:
                       - message: set caRef or insecureSkipVerify, not both
                         rule: "!(has(self.caRef) && has(self.insecureSkipVerify) && self.insecureSkipVerify)"
+                      - message: a key has no value; give it one, or remove it (see caRef)
+                        rule: size(dyn(self)) == (has(self.caRef)?1:0) + (has(self.insecureSkipVerify)?1:0)
                     toolPrefix:
                       description: Goes before each tool name that is taken from the document.
                       maxLength: 32
+                      nullable: true
                       pattern: ^[A-Za-z0-9_-]*$
                       type: string
                     tools:
@@ -620,17 +759,20 @@ spec:
                         properties:
                           arguments:
                             additionalProperties:
+                              default: {}
                               maxProperties: 1
                               minProperties: 1
                               properties:
                                 fromClaim:
                                   description: A claim of the signed-in caller, such as `org_id` or `org.id`. Without it, a call is refused.
+                                  minLength: 1
                                   type: string
                                 value:
                                   description: A fixed value.
                                   x-kubernetes-preserve-unknown-fields: true
                               type: object
                             description: Arguments that the server fills in for this tool, beside those of its backend.
+                            nullable: true
                             type: object
                           description:
                             description: What the model is told about the tool, in place of the document's text.
@@ -640,6 +782,7 @@ spec:
                             type: boolean
                           name:
                             description: The tool's name. Defaults to one made from the operationId, the summary or the path.
+                            nullable: true
                             pattern: ^[A-Za-z0-9_-]{1,64}$
                             type: string
                           operation:
@@ -648,16 +791,22 @@ spec:
                             type: string
                           output:
                             description: Which parts of a JSON reply reach the model.
+                            nullable: true
                             properties:
                               exclude:
                                 description: Removes these paths.
                                 items:
+                                  minLength: 1
                                   type: string
+                                nullable: true
                                 type: array
                               include:
                                 description: Keeps only these paths, each with everything below it.
                                 items:
+                                  minLength: 1
                                   type: string
+                                minItems: 1
+                                nullable: true
                                 type: array
                               transforms:
                                 description: Rewrites text fields.
@@ -677,6 +826,9 @@ spec:
                                   type: object
                                 type: array
                             type: object
+                            x-kubernetes-validations:
+                            - message: a key has no value; give it one, or remove it (see exclude, include)
+                              rule: size(dyn(self)) == (has(self.exclude)?1:0) + (has(self.include)?1:0) + (has(self.transforms)?1:0)
                           replies:
                             description: How much of a reply reaches the model, in place of the profile's `replies`.
                             properties:
@@ -692,6 +844,10 @@ spec:
                         required:
                         - operation
                         type: object
+                        x-kubernetes-validations:
+                        - message: a key has no value; give it one, or remove it (see arguments, name, output)
+                          rule: size(dyn(self)) == 1 + (has(self.arguments)?1:0) + (has(self.description)?1:0) + (has(self.listed)?1:0) + (has(self.name)?1:0) + (has(self.output)?1:0) + (has(self.replies)?1:0)
+                      nullable: true
                       type: array
                   required:
                   - endpoint
@@ -702,6 +858,8 @@ spec:
                   - fieldPath: .endpoint
                     message: an endpoint has no query or fragment
                     rule: "!self.endpoint.contains('?') && !self.endpoint.contains('#')"
+                  - message: a key has no value; give it one, or remove it (see arguments, authRef, exclude, headers, machineAuthRef, toolPrefix, tools)
+                    rule: size(dyn(self)) == 3 + (has(self.arguments)?1:0) + (has(self.authRef)?1:0) + (has(self.basePath)?1:0) + (has(self.exclude)?1:0) + (has(self.headers)?1:0) + (has(self.include)?1:0) + (has(self.machineAuthRef)?1:0) + (has(self.timeout)?1:0) + (has(self.tls)?1:0) + (has(self.toolPrefix)?1:0) + (has(self.tools)?1:0)
                 maxItems: 64
                 minItems: 1
                 type: array
@@ -922,14 +1080,18 @@ spec:
                 type: object
               expose:
                 description: The public address. Without it there is only a Service, named like the profile, on port 80.
+                nullable: true
                 properties:
                   httpRoute:
                     description: Routes the address with a Gateway API HTTPRoute.
+                    nullable: true
                     properties:
                       annotations:
                         additionalProperties:
+                          default: {}
                           type: string
                         description: Annotations of the HTTPRoute. The installer must allow each key.
+                        nullable: true
                         type: object
                       parentRefs:
                         description: The Gateways that carry the route.
@@ -942,34 +1104,51 @@ spec:
                               type: string
                             namespace:
                               description: The namespace of the Gateway. Defaults to the profile's.
+                              nullable: true
                               type: string
                             sectionName:
                               description: One listener of the Gateway. Defaults to all that accept the route.
+                              minLength: 1
+                              nullable: true
                               type: string
                           required:
                           - name
                           type: object
+                          x-kubernetes-validations:
+                          - message: a key has no value; give it one, or remove it (see namespace, sectionName)
+                            rule: size(dyn(self)) == 1 + (has(self.__namespace__)?1:0) + (has(self.sectionName)?1:0)
                         maxItems: 32
                         minItems: 1
                         type: array
                     required:
                     - parentRefs
                     type: object
+                    x-kubernetes-validations:
+                    - message: a key has no value; give it one, or remove it (see annotations)
+                      rule: size(dyn(self)) == 1 + (has(self.annotations)?1:0)
                   ingress:
                     description: Routes the address with an Ingress.
+                    nullable: true
                     properties:
                       annotations:
                         additionalProperties:
+                          default: {}
                           type: string
                         description: Annotations of the Ingress. The installer must allow each key.
+                        nullable: true
                         type: object
                       className:
                         description: The IngressClass. Defaults to the cluster's default.
                         type: string
                       tlsSecretName:
                         description: "The Secret with the host's certificate, labelled `toolquay.dev/use: tls`."
+                        minLength: 1
+                        nullable: true
                         type: string
                     type: object
+                    x-kubernetes-validations:
+                    - message: a key has no value; give it one, or remove it (see annotations, tlsSecretName)
+                      rule: size(dyn(self)) == (has(self.annotations)?1:0) + (has(self.className)?1:0) + (has(self.tlsSecretName)?1:0)
                   url:
                     description: The public address, such as https://mcp.example.com/support. Clients add `/mcp`. Its path goes before all that the server serves, so that profiles can share a host. The installer must allow the address for this namespace.
                     maxLength: 2048
@@ -984,6 +1163,8 @@ spec:
                 - fieldPath: .url
                   message: the path is at most one segment of a-z, 0-9 and inner hyphens, without /mcp
                   rule: self.url.matches('^https?://[^/?#]+(/[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?/?$')
+                - message: a key has no value; give it one, or remove it (see httpRoute, ingress)
+                  rule: size(dyn(self)) == 1 + (has(self.httpRoute)?1:0) + (has(self.ingress)?1:0)
               instructions:
                 description: What the server is for. Clients pass this text to the model.
                 type: string
@@ -997,6 +1178,7 @@ spec:
                 type: string
               networkPolicy:
                 description: Limits who may connect to the pods. Without it, the operator makes no NetworkPolicy.
+                nullable: true
                 properties:
                   from:
                     description: The pods that may connect. Name those of your ingress controller and of Prometheus too.
@@ -1004,13 +1186,21 @@ spec:
                       properties:
                         namespace:
                           description: The namespace of the pods. Defaults to the profile's.
+                          minLength: 1
+                          nullable: true
                           type: string
                         podLabels:
                           additionalProperties:
+                            default: {}
                             type: string
                           description: Labels that the pods must have.
+                          minProperties: 1
+                          nullable: true
                           type: object
                       type: object
+                      x-kubernetes-validations:
+                      - message: a key has no value; give it one, or remove it (see namespace, podLabels)
+                        rule: size(dyn(self)) == (has(self.__namespace__)?1:0) + (has(self.podLabels)?1:0)
                     maxItems: 64
                     minItems: 1
                     type: array
@@ -1024,9 +1214,11 @@ spec:
                     backends:
                       description: The tool belongs to one of these backends.
                       items:
+                        minLength: 1
                         type: string
                       maxItems: 64
                       minItems: 1
+                      nullable: true
                       type: array
                     calls:
                       description: How many calls.
@@ -1042,20 +1234,25 @@ spec:
                       type: string
                     readOnly:
                       description: The tool's HTTP method changes nothing.
+                      nullable: true
                       type: boolean
                     tags:
                       description: The tool's operation has all of these tags.
                       items:
+                        minLength: 1
                         type: string
                       maxItems: 64
                       minItems: 1
+                      nullable: true
                       type: array
                     tools:
                       description: The tool has one of these names. `*` stands for any text.
                       items:
+                        minLength: 1
                         type: string
                       maxItems: 1024
                       minItems: 1
+                      nullable: true
                       type: array
                     window:
                       description: In how long a time.
@@ -1067,10 +1264,15 @@ spec:
                   - per
                   - window
                   type: object
+                  x-kubernetes-validations:
+                  - message: a key has no value; give it one, or remove it (see backends, readOnly, tags, tools)
+                    rule: size(dyn(self)) == 3 + (has(self.backends)?1:0) + (has(self.readOnly)?1:0) + (has(self.tags)?1:0) + (has(self.tools)?1:0)
                 maxItems: 64
+                nullable: true
                 type: array
               redis:
                 description: Where replicas share logins and rate limits. A cluster requires it with `auth.oauth`, because a rollout always overlaps two pods.
+                nullable: true
                 properties:
                   secretRef:
                     description: "A Secret labelled `toolquay.dev/use: redis` whose key `url` is like `redis://user:password@host:6379/0`, `redis+sentinel://host1,host2/master` or `redis+cluster://host1,host2`. For TLS, write `rediss` in place of `redis`."
@@ -1115,6 +1317,11 @@ spec:
             - fieldPath: .expose
               message: auth.oauth needs expose.url, the address to which browsers return
               rule: "!has(self.auth) || !has(self.auth.oauth) || has(self.expose)"
+            - fieldPath: .access
+              message: "without access, everyone who signs in may call every tool; if that is meant, first apply access: [{who: {anyone: true}, tools: ['*']}], and for nobody write access: []"
+              rule: has(self.access) || !has(oldSelf.access) || (has(self.auth) && has(self.auth.none)) || oldSelf.access.exists(r, size(dyn(r)) == 2 && has(r.tools) && r.tools == ['*'] && has(r.who.anyone) && r.who.anyone && !has(r.who.issuer))
+            - message: a key has no value; give it one, or remove it (see access, audit, auth, expose, networkPolicy, rateLimits, redis)
+              rule: size(dyn(self)) == 1 + (has(self.access)?1:0) + (has(self.audit)?1:0) + (has(self.auth)?1:0) + (has(self.catalog)?1:0) + (has(self.deployment)?1:0) + (has(self.expose)?1:0) + (has(self.instructions)?1:0) + (has(self.logLevel)?1:0) + (has(self.networkPolicy)?1:0) + (has(self.rateLimits)?1:0) + (has(self.redis)?1:0) + (has(self.replies)?1:0) + (has(self.suspend)?1:0)
           status:
             default:
               observedGeneration: -1
@@ -1324,6 +1531,7 @@ spec:
               allowedProfiles:
                 description: "The McpProfiles in this namespace that may use the credential: names, or globs with `*`."
                 items:
+                  minLength: 1
                   type: string
                 maxItems: 256
                 minItems: 1
@@ -1413,12 +1621,14 @@ spec:
                 properties:
                   header:
                     description: The header in which the backend expects the key.
+                    minLength: 1
                     type: string
                 required:
                 - header
                 type: object
               clientCertificate:
                 description: Presents the certificate of a `kubernetes.io/tls` Secret, alone or beside another credential.
+                nullable: true
                 properties:
                   secretRef:
                     description: "A Secret labelled `toolquay.dev/use: backend`."
@@ -1440,6 +1650,8 @@ spec:
                 properties:
                   audience:
                     description: The `audience` to ask for.
+                    minLength: 1
+                    nullable: true
                     type: string
                   clientAuthentication:
                     description: Whether the client secret goes in a Basic header or in the body. Defaults to Basic.
@@ -1450,8 +1662,10 @@ spec:
                   scopes:
                     description: The scopes to ask for.
                     items:
+                      minLength: 1
                       type: string
                     maxItems: 64
+                    nullable: true
                     type: array
                   secretRef:
                     description: "A Secret labelled `toolquay.dev/use: backend` with the keys `clientId` and `clientSecret`."
@@ -1474,14 +1688,22 @@ spec:
                 - secretRef
                 - tokenUrl
                 type: object
+                x-kubernetes-validations:
+                - message: a key has no value; give it one, or remove it (see audience, scopes)
+                  rule: size(dyn(self)) == 2 + (has(self.audience)?1:0) + (has(self.clientAuthentication)?1:0) + (has(self.scopes)?1:0)
               userToken:
                 description: "Calls as the caller: sends their token from the identity provider, or one it is exchanged for."
+                nullable: true
                 properties:
                   exchange:
                     description: Trades the token for one that only this backend accepts, and so also serves callers of `auth.jwt`. Without it, the backend gets the user's token from `auth.oauth` as it is.
+                    minProperties: 1
+                    nullable: true
                     properties:
                       audience:
                         description: The `audience` to ask for. With Entra it stands for the scope `<audience>/.default`.
+                        minLength: 1
+                        nullable: true
                         type: string
                       clientAuthentication:
                         description: Whether that client's secret goes in a Basic header or in the body. Defaults to Basic.
@@ -1491,15 +1713,19 @@ spec:
                         type: string
                       onBehalfOf:
                         description: Speaks Entra's on-behalf-of flow at `tokenUrl`. Implied by the provider azure.
+                        nullable: true
                         type: boolean
                       scopes:
                         description: The scopes to ask for.
                         items:
+                          minLength: 1
                           type: string
                         maxItems: 64
+                        nullable: true
                         type: array
                       secretRef:
                         description: "The client at `tokenUrl`: a Secret labelled `toolquay.dev/use: backend` with the keys `clientId` and `clientSecret`."
+                        nullable: true
                         properties:
                           name:
                             description: The name of the object.
@@ -1513,6 +1739,7 @@ spec:
                       tokenUrl:
                         description: The token endpoint. Defaults to that of the profile's `auth.oauth`, with its client.
                         maxLength: 2048
+                        nullable: true
                         pattern: ^https?://[^/?#@\s]+([/?#]\S*)?$
                         type: string
                     type: object
@@ -1521,7 +1748,12 @@ spec:
                       rule: has(self.tokenUrl) == has(self.secretRef)
                     - message: set audience or scopes
                       rule: has(self.audience) || (has(self.scopes) && size(self.scopes) > 0)
+                    - message: a key has no value; give it one, or remove it (see audience, onBehalfOf, scopes, secretRef, tokenUrl)
+                      rule: size(dyn(self)) == (has(self.audience)?1:0) + (has(self.clientAuthentication)?1:0) + (has(self.onBehalfOf)?1:0) + (has(self.scopes)?1:0) + (has(self.secretRef)?1:0) + (has(self.tokenUrl)?1:0)
                 type: object
+                x-kubernetes-validations:
+                - message: a key has no value; give it one, or remove it (see exchange)
+                  rule: size(dyn(self)) == (has(self.exchange)?1:0)
             required:
             - allowedOrigins
             - allowedProfiles
@@ -1529,6 +1761,8 @@ spec:
             x-kubernetes-validations:
             - message: set exactly one kind of credential; only clientCertificate may stand beside another
               rule: "[has(self.apiKey), has(self.bearer), has(self.basic), has(self.clientCredentials), has(self.userToken), has(self.callerKey)].filter(set, set).size() in (has(self.clientCertificate) ? [0, 1] : [1])"
+            - message: a key has no value; give it one, or remove it (see clientCertificate, userToken)
+              rule: size(dyn(self)) == 2 + (has(self.allowProfileTls)?1:0) + (has(self.apiKey)?1:0) + (has(self.basic)?1:0) + (has(self.bearer)?1:0) + (has(self.callerKey)?1:0) + (has(self.clientCertificate)?1:0) + (has(self.clientCredentials)?1:0) + (has(self.userToken)?1:0)
           status:
             default:
               observedGeneration: -1

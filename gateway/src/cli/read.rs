@@ -34,17 +34,22 @@ fn read_dotenv() -> anyhow::Result<HashMap<String, String>> {
     Ok(dotenv::parse(str::from_utf8(&bytes)?, |name| env::var(name).ok())?)
 }
 
-/// Puts the settings of `.env` below the environment. An empty value counts as none, and help
-/// shows no value from either, since it may be a secret.
+/// Puts the settings of `.env` below the environment. An empty value counts as none, unless it is
+/// all that a guard has: that is passed on, to be refused. Help shows no value from either source,
+/// since it may be a secret.
 fn with_defaults(command: Command, file: &HashMap<String, String>) -> Command {
     let command = command.mut_args(|mut arg| {
         let Some(name) = arg.get_env().and_then(|name| name.to_str()).map(str::to_owned) else {
             return arg;
         };
-        if let Some(value) = file.get(&name).filter(|value| !value.is_empty()) {
+        let is_guard = dotenv::GUARDS.contains(&&*name);
+        let in_file = file.get(&name).filter(|value| is_guard || !value.is_empty());
+        if let Some(value) = in_file {
             arg = arg.default_value(&*value.clone().leak()).hide_default_value(true);
         }
-        if env::var_os(&name).is_some_and(|value| value.is_empty()) {
+        if env::var_os(&name).is_some_and(|value| value.is_empty())
+            && (!is_guard || in_file.is_some())
+        {
             arg = arg.env(None);
         }
         arg.hide_env_values(true)

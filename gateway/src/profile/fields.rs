@@ -1,11 +1,12 @@
 //! Reads JSON into a type, with errors that name the field and never quote a value.
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolquay_compiler::near_miss;
+use toolquay_crds::{Blanks, Writer};
 
 /// A field that the type does not have.
 pub(super) struct Unknown {
@@ -68,7 +69,21 @@ fn walk(value: &Value, schema: &Value, place: &str, found: &mut Vec<Unknown>) {
     }
 }
 
-/// Reads `value`, which stands at `place`. A null counts as absent, as it does in a cluster.
+/// Reads `value`, which stands at `place`, and refuses unknown fields and guards left empty.
+pub(super) fn read_strictly<T: DeserializeOwned + JsonSchema>(
+    value: Value,
+    place: &str,
+    blanks: &Blanks,
+    writer: Writer,
+) -> anyhow::Result<T> {
+    if let Some(unknown) = unknown::<T>(&value, place).first() {
+        bail!("{unknown}");
+    }
+    blanks.check(&value, place, writer)?;
+    read(value, place)
+}
+
+/// Reads `value`, which stands at `place`. A null counts as absent.
 pub(super) fn read<T: DeserializeOwned>(mut value: Value, place: &str) -> anyhow::Result<T> {
     drop_nulls(&mut value);
     serde_path_to_error::deserialize(value).map_err(|error| {

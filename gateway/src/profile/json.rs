@@ -11,7 +11,8 @@ use anyhow::{Context, anyhow, ensure};
 use bytes::Bytes;
 use toolquay_compiler::{slug, text};
 use toolquay_crds::{
-    Auth, Backend, Duration, KeyRef, McpProfileSpec, NameRef, NoAuth, Selector, Tls, ToolSpec,
+    Auth, Backend, Duration, KeyRef, McpProfileSpec, NameRef, NoAuth, Output, Selector, Tls,
+    ToolSpec,
 };
 
 use self::format::{JsonBackend, JsonProfile};
@@ -31,7 +32,7 @@ pub(super) fn profile(
     args: &ProfileArgs,
 ) -> anyhow::Result<Profile> {
     let in_file = || file.display().to_string();
-    let value = text::values(bytes).with_context(in_file)?.pop().unwrap_or_default();
+    let value = text::value(bytes).with_context(in_file)?;
     let mut warnings = Vec::new();
     for unknown in fields::unknown::<JsonProfile>(&value, "") {
         // Ignoring a misspelt `exclude` or `methods` would expose data or tools.
@@ -137,8 +138,11 @@ fn backend(
             let operation = format!("{} {}", entry.method.trim().to_uppercase(), map.path);
             let position = *positions.entry(operation.clone()).or_insert_with(|| {
                 let theirs = format!("tool_config.api_maps[{map_index}].methods[{method_index}]");
-                spellings.push((format!("tools[{}].operation", backend.tools.len()), theirs));
-                backend.tools.push(ToolSpec { operation, ..ToolSpec::default() });
+                let ours = format!("tools[{}]", backend.tools.len());
+                spellings.extend([(format!("{ours}.operation"), theirs.clone()), (ours, theirs)]);
+                backend
+                    .tools
+                    .push(ToolSpec { operation: operation.clone(), ..ToolSpec::default() });
                 backend.tools.len() - 1
             });
             let tool = &mut backend.tools[position];
@@ -148,7 +152,14 @@ fn backend(
                 .filter(|name| !name.is_empty())
                 .or(tool.name.take());
             tool.description = entry.description.or(tool.description.take());
-            tool.output = entry.output.or(tool.output.take());
+            if let Some(output) = entry.output.filter(|output| *output != Output::default()) {
+                ensure!(
+                    tool.output.as_ref().is_none_or(|first| *first == output),
+                    "tool_config.api_maps[{map_index}].methods[{method_index}].output: an earlier \
+                     entry gives {operation} another output; keep one"
+                );
+                tool.output = Some(output);
+            }
         }
     }
     Ok(backend)

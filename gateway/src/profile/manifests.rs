@@ -10,8 +10,9 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use toolquay_compiler::{did_you_mean, near_miss, text};
-use toolquay_crds::{API_VERSION, BackendAuthSpec, KeyRef};
+use toolquay_compiler::text::{self, TextError};
+use toolquay_compiler::{Document, did_you_mean, near_miss};
+use toolquay_crds::{API_VERSION, BackendAuthSpec, Blanks, KeyRef, Writer};
 
 use super::{Mounts, Profile, fields};
 use crate::cli::ProfileArgs;
@@ -31,7 +32,7 @@ impl Object {
         format!("{}: {} {}", self.file.display(), self.kind, self.name)
     }
 
-    fn spec<T: DeserializeOwned + JsonSchema>(&mut self) -> anyhow::Result<T> {
+    fn spec<T: DeserializeOwned + JsonSchema>(&mut self, blanks: &Blanks) -> anyhow::Result<T> {
         let known = ["apiVersion", "kind", "metadata", "spec", "status"];
         if let Some(key) = self
             .value
@@ -44,10 +45,9 @@ impl Object {
             bail!("{}: {key}: no such field; is it meant to be under spec?", self.label());
         }
         let spec = self.value["spec"].take();
-        if let Some(unknown) = fields::unknown::<T>(&spec, "spec").first() {
-            bail!("{}: {unknown}", self.label());
-        }
-        fields::read(spec, "spec").with_context(|| self.label())
+        let is_exported = self.value["metadata"]["uid"].is_string();
+        let writer = if is_exported { Writer::Cluster } else { Writer::Author };
+        fields::read_strictly(spec, "spec", blanks, writer).with_context(|| self.label())
     }
 
     fn keys(
@@ -64,12 +64,17 @@ impl Object {
 pub(super) fn profile(files: Vec<(PathBuf, Bytes)>, args: &ProfileArgs) -> anyhow::Result<Profile> {
     let mut objects = Vec::new();
     for (file, bytes) in files {
-        for value in text::values(bytes).with_context(|| file.display().to_string())? {
+        let values = match text::values(bytes.clone()) {
+            // Published OpenAPI documents repeat keys, and may lie beside the manifests.
+            Err(TextError::RepeatedKey(_)) if Document::parse(bytes).is_ok() => continue,
+            values => values.with_context(|| file.display().to_string())?,
+        };
+        for value in values {
             collect(&file, value, &mut objects).with_context(|| file.display().to_string())?;
         }
     }
     let mut chosen = objects.swap_remove(choose(&objects, args)?);
-    let spec = chosen.spec()?;
+    let spec = chosen.spec(&Blanks::PROFILE)?;
 
     let (mut credentials, mut secrets, mut config_maps) =
         (BTreeMap::new(), HashMap::new(), HashMap::new());
@@ -88,7 +93,7 @@ pub(super) fn profile(files: Vec<(PathBuf, Bytes)>, args: &ProfileArgs) -> anyho
         }
         match object.kind.as_str() {
             "BackendAuth" => {
-                let credential: BackendAuthSpec = object.spec()?;
+                let credential: BackendAuthSpec = object.spec(&Blanks::BACKEND_AUTH)?;
                 credential.validate().with_context(|| object.label())?;
                 credentials.insert(object.name, credential);
             }

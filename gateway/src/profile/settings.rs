@@ -8,8 +8,10 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use serde_json::Value;
-use toolquay_crds::{Auth, Clients, Duration, Lifetimes, NameRef, OAuth, Provider, Redis, Who};
+use toolquay_compiler::text;
+use toolquay_crds::{
+    Auth, Blanks, Clients, Duration, Lifetimes, NameRef, OAuth, Provider, Redis, Who, Writer,
+};
 
 use super::{Profile, fields};
 use crate::cli::ProfileArgs;
@@ -82,10 +84,13 @@ pub(crate) struct OAuthArgs {
     client_ttl: Option<NonZeroU32>,
 }
 
+const ALLOW: &str = "AXMP_OAUTH_ALLOW";
+const SCOPES: &str = "AXMP_OAUTH_REQUIRED_SCOPES";
+
 /// The variable that stands for each field, for errors.
 const PLACES: [(&str, &str); 3] = [
-    ("spec.auth.oauth.allow", "AXMP_OAUTH_ALLOW"),
-    ("spec.auth.oauth.scopes", "AXMP_OAUTH_REQUIRED_SCOPES"),
+    ("spec.auth.oauth.allow", ALLOW),
+    ("spec.auth.oauth.scopes", SCOPES),
     ("spec.auth.oauth.tenant", "AXMP_OAUTH_TENANT_ID"),
 ];
 
@@ -150,9 +155,8 @@ impl Profile {
         };
         Ok(OAuth {
             tenant: args.oauth_tenant_id.clone(),
-            scopes: json(&args.oauth_required_scopes, "AXMP_OAUTH_REQUIRED_SCOPES")?
-                .unwrap_or_default(),
-            allow: json::<Who>(&args.oauth_allow, "AXMP_OAUTH_ALLOW")?,
+            scopes: scopes(&args.oauth_required_scopes)?.unwrap_or_default(),
+            allow: allow(&args.oauth_allow)?,
             groups_claim: args.oauth_groups_claim.clone(),
             skip_consent,
             clients,
@@ -171,15 +175,17 @@ impl Profile {
     }
 }
 
+fn scopes(text: &Option<String>) -> anyhow::Result<Option<Vec<String>>> {
+    text.as_ref().map(|text| fields::read(json(text, SCOPES)?, SCOPES)).transpose()
+}
+
+fn allow(text: &Option<String>) -> anyhow::Result<Option<Who>> {
+    let read =
+        |text| fields::read_strictly(json(text, ALLOW)?, ALLOW, &Blanks::NONE, Writer::Author);
+    text.as_deref().map(read).transpose()
+}
+
 /// Reads YAML too, so that a shell which has eaten the quotes does no harm.
-fn json<T>(text: &Option<String>, name: &str) -> anyhow::Result<Option<T>>
-where
-    T: serde::de::DeserializeOwned + schemars::JsonSchema,
-{
-    let Some(text) = text else { return Ok(None) };
-    let value: Value = serde_saphyr::from_str(text).with_context(|| format!("{name}: not JSON"))?;
-    if let Some(unknown) = fields::unknown::<T>(&value, name).first() {
-        anyhow::bail!("{unknown}");
-    }
-    fields::read(value, name).map(Some)
+fn json(text: &str, name: &'static str) -> anyhow::Result<serde_json::Value> {
+    text::value(text.to_owned().into()).context(name)
 }

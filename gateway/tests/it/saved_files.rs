@@ -131,7 +131,7 @@ async fn manifests_may_be_joined_listed_and_abridged() {
                 .replace("authRef: {name: notes}", "authRef: *notes")
                 .replace("{name: notes, key", "{<<: *notes, key")
         ),
-        both.replace("      tools:", "      exclude:\n      tools:"),
+        both.replace("      tools:", "      timeout:\n      tools:"),
     ];
     setup().await.assert_alike("profile.yaml", &texts).await;
 }

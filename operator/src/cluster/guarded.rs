@@ -13,28 +13,35 @@ use kube::Resource;
 use kube::api::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 use toolquay_crds::{
-    BackendAuth, BackendAuthSpec, BackendAuthStatus, InvalidField, McpProfile, McpProfileSpec,
-    McpProfileStatus,
+    BackendAuth, BackendAuthSpec, BackendAuthStatus, Blanks, InvalidField, McpProfile,
+    McpProfileSpec, McpProfileStatus,
 };
 
 use crate::names::{Key, REQUESTED_AT};
+
+/// Where client-side `kubectl apply` keeps the manifest as it was written.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// A kind of the group `toolquay.dev`.
 pub(crate) trait OwnKind: Resource<DynamicType = ()> + Clone + Debug + 'static {
     type Spec: Clone + Debug + DeserializeOwned + Send + Sync;
     type Status: Clone + Debug + Default + PartialEq + DeserializeOwned + Serialize + Send + Sync;
+    const BLANKS: Blanks;
 }
 
 impl OwnKind for McpProfile {
     type Spec = McpProfileSpec;
     type Status = McpProfileStatus;
+    const BLANKS: Blanks = Blanks::PROFILE;
 }
 
 impl OwnKind for BackendAuth {
     type Spec = BackendAuthSpec;
     type Status = BackendAuthStatus;
+    const BLANKS: Blanks = Blanks::BACKEND_AUTH;
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +99,9 @@ struct Essentials {
 impl<'de, K: OwnKind> Deserialize<'de> for Guarded<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Envelope { mut metadata, spec, status } = Envelope::deserialize(deserializer)?;
+        let spec = spec.as_deref().map_or("{}", RawValue::get);
+        let applied = metadata.annotations.get(LAST_APPLIED);
+        let is_whole = applied.map_or(Ok(()), |applied| check_applied::<K>(applied, spec));
         metadata.annotations.retain(|name, _| name == REQUESTED_AT);
         Ok(Self {
             metadata: ObjectMeta {
@@ -105,10 +115,20 @@ impl<'de, K: OwnKind> Deserialize<'de> for Guarded<K> {
                 annotations: Some(metadata.annotations),
                 ..Default::default()
             },
-            spec: parse_spec(spec.as_deref().map_or("{}", RawValue::get)),
+            spec: is_whole.and_then(|()| parse_spec(spec)),
             status: status.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default(),
         })
     }
+}
+
+/// Client-side apply drops each key without a value before the API server can refuse it, so a
+/// guard that was left empty shows only in the annotation.
+fn check_applied<K: OwnKind>(applied: &str, spec: &str) -> Result<(), InvalidField> {
+    let [applied, spec] = [applied, spec].map(|json| serde_json::from_str::<Value>(json).ok());
+    let Some((written, spec)) = applied.as_ref().and_then(|it| it.get("spec")).zip(spec) else {
+        return Ok(());
+    };
+    K::BLANKS.check_dropped(written, &spec)
 }
 
 fn parse_spec<T: DeserializeOwned>(json: &str) -> Result<T, InvalidField> {
@@ -154,6 +174,7 @@ impl<K: OwnKind> Resource for Guarded<K> {
 #[cfg(test)]
 mod tests {
     use kube::api::WatchEvent;
+    use serde_json::json;
 
     use super::*;
 
@@ -177,6 +198,34 @@ mod tests {
              https://api.example.com"
         );
         assert_eq!(profile.status.tools, Some(3));
+    }
+
+    #[test]
+    fn a_guard_that_client_side_apply_dropped_spoils_the_spec_until_it_has_a_value() {
+        let fault = |written: Value, stored: Value| {
+            let spec = |rest: Value| {
+                let mut backend = json!({"name": "a", "endpoint": "http://a", "openapi": {}});
+                backend.as_object_mut().unwrap().extend(rest.as_object().unwrap().clone());
+                json!({"backends": [backend]})
+            };
+            let annotations = json!({LAST_APPLIED: json!({"spec": spec(written)}).to_string()});
+            let object = json!({"metadata": {"annotations": annotations}, "spec": spec(stored)});
+            let profile: Guarded<McpProfile> = serde_json::from_str(&object.to_string()).unwrap();
+            profile.spec.err().map(|fault| fault.place)
+        };
+        let include = |selector| json!({"include": [selector]});
+        let no_methods = include(json!({"methods": null}));
+        let no_pin = json!({"arguments": {"tenant": null}});
+        assert_eq!(
+            fault(no_methods.clone(), include(json!({}))).unwrap(),
+            "spec.backends[0].include[0].methods"
+        );
+        assert_eq!(
+            fault(no_pin, json!({"arguments": {}})).unwrap(),
+            "spec.backends[0].arguments.tenant"
+        );
+        assert_eq!(fault(no_methods, include(json!({"methods": ["GET"]}))), None);
+        assert_eq!(fault(json!({"timeout": null}), json!({})), None);
     }
 
     #[test]

@@ -5,9 +5,9 @@ use std::num::NonZeroU32;
 
 use anyhow::ensure;
 use secrecy::ExposeSecret;
-use toolquay_crds::{Duration, NameRef, OAuth, Provider, Who};
+use toolquay_crds::{Duration, NameRef, OAuth, Provider};
 
-use super::{OAuthArgs, json};
+use super::OAuthArgs;
 use crate::cli::ProfileArgs;
 use crate::profile::{Profile, fields};
 
@@ -74,8 +74,8 @@ impl Profile {
             let given = fields::read(name.trim().to_lowercase().into(), "");
             given.is_ok_and(|given: Provider| given == oauth.provider)
         });
-        let scopes = json::<Vec<String>>(oauth_required_scopes, "").transpose();
-        let allow = json::<Who>(oauth_allow, "").transpose();
+        let scopes = super::scopes(oauth_required_scopes).transpose();
+        let allow = super::allow(oauth_allow).transpose();
         let keys = oauth_keys.as_ref().map(|keys| keys.replace(',', "\n"));
         let days = client_ttl.map(|days| days.get().saturating_mul(24 * 3600));
         let lifetimes = &oauth.lifetimes;

@@ -1,0 +1,56 @@
+//! Finds a key that an object has twice. JSON parsers let the last one win, so a second `auth`
+//! would undo the first without a word.
+
+use std::collections::HashSet;
+
+use toolquay_crds::FieldPath;
+
+use super::TextError;
+use crate::walk_json::Cursor;
+
+/// `json` has been parsed, so it is valid and its depth is bounded.
+pub(super) fn refuse(json: &[u8]) -> Result<(), TextError> {
+    let mut place = Vec::new();
+    if !find(&mut Cursor::new(json), &mut place) {
+        return Ok(());
+    }
+    let path = place.iter().rfold(FieldPath::default(), |path, step| match step {
+        Step::Key(key) => path.key(key),
+        Step::Index(index) => path.index(*index),
+    });
+    Err(TextError::RepeatedKey(path.to_string().trim_start_matches('.').to_owned()))
+}
+
+enum Step {
+    Key(String),
+    Index(usize),
+}
+
+/// Whether the value at `cursor` repeats a key. If so, `place` gets the way to it, backwards.
+fn find(cursor: &mut Cursor<'_, [u8]>, place: &mut Vec<Step>) -> bool {
+    match cursor.peek() {
+        Some(b'{') => {
+            let mut keys = HashSet::new();
+            while cursor.next_entry() {
+                let key: String = serde_json::from_slice(cursor.key()).unwrap_or_default();
+                if keys.contains(&key) || find(cursor, place) {
+                    place.push(Step::Key(key));
+                    return true;
+                }
+                keys.insert(key);
+            }
+        }
+        Some(b'[') => {
+            let mut index = 0;
+            while cursor.next_entry() {
+                if find(cursor, place) {
+                    place.push(Step::Index(index));
+                    return true;
+                }
+                index += 1;
+            }
+        }
+        _ => _ = cursor.value(),
+    }
+    false
+}

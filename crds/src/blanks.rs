@@ -1,0 +1,278 @@
+//! Blanks: a key without a value (null), and an empty list, map or string.
+//!
+//! A guard that is absent restricts nothing, and a blank would be read as absent. It is also what
+//! a commented-out line or an unset template variable leaves behind. So every field counts as a
+//! guard, and may not be blank, unless a table here says otherwise. The reader of files, the CRDs
+//! and the operator all follow these tables, and a new field needs no entry to be safe.
+
+use serde_json::Value;
+
+use crate::{FieldPath, InvalidField};
+
+/// Where the spec of one kind may have blanks. Each entry is a pattern for [`FieldPath::is`].
+#[derive(Debug)]
+pub struct Blanks {
+    /// Fields that guard nothing, with all that they hold.
+    unguarded: &'static [&'static str],
+    /// Fields whose absence opens nothing, though what they hold may be a guard.
+    optional: &'static [&'static str],
+    /// Where the empty value is the documented way to say something. Null is still an error.
+    meant_empty: &'static [&'static str],
+    /// Where clusters hold empty lists and maps that release 0.1 accepted, which mean "none".
+    /// They stay valid there and in what is exported from there. A new field never belongs here.
+    stored_empty: &'static [&'static str],
+}
+
+/// Who wrote a manifest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writer {
+    /// A person or a template.
+    Author,
+    /// An API server, as in the output of `kubectl get -o yaml`.
+    Cluster,
+}
+
+impl Blanks {
+    /// For an `McpProfile`.
+    pub const PROFILE: Self = Self {
+        unguarded: &[
+            "instructions",
+            "catalog",
+            "replies",
+            "logLevel",
+            "deployment",
+            "suspend",
+            "backends.*.timeout",
+            "backends.*.openapi.inline",
+            "backends.*.openapi.interval",
+            "backends.*.tools.*.description",
+            "backends.*.tools.*.listed",
+            "backends.*.tools.*.replies",
+            "backends.*.tools.*.output.transforms",
+            "auth.oauth.clientAuthentication",
+            "auth.oauth.clients.registered.*.name",
+        ],
+        optional: &[
+            "backends.*.basePath",
+            "backends.*.include",
+            "backends.*.tls",
+            "backends.*.tls.insecureSkipVerify",
+            "auth.jwt",
+            "auth.oauth.scopes",
+            "auth.oauth.skipConsent",
+            "auth.oauth.clients.registered",
+            "expose.ingress.className",
+        ],
+        meant_empty: &[
+            "access",
+            "auth.none",
+            "auth.oauth.clients.metadataHosts",
+            "auth.oauth.clients.redirectSchemes",
+            "auth.oauth.extraParameters.*",
+            "backends.*.headers.*",
+            "backends.*.toolPrefix",
+            "backends.*.include.*",
+            "backends.*.exclude.*",
+            "expose.httpRoute.annotations.*",
+            "expose.httpRoute.parentRefs.*.namespace",
+            "expose.ingress",
+            "expose.ingress.annotations.*",
+            "networkPolicy.from.*",
+            "networkPolicy.from.*.podLabels.*",
+        ],
+        stored_empty: &[
+            "access.*.scopes",
+            "audit",
+            "audit.arguments",
+            "auth.oauth.clients",
+            "auth.oauth.extraParameters",
+            "auth.oauth.lifetimes",
+            "backends.*.arguments",
+            "backends.*.exclude",
+            "backends.*.headers",
+            "backends.*.tools",
+            "backends.*.tools.*.arguments",
+            "backends.*.tools.*.output",
+            "backends.*.tools.*.output.exclude",
+            "expose.httpRoute.annotations",
+            "expose.ingress.annotations",
+            "rateLimits",
+        ],
+    };
+
+    /// For a `BackendAuth`.
+    pub const BACKEND_AUTH: Self = Self {
+        unguarded: &[
+            "clientCredentials.clientAuthentication",
+            "userToken.exchange.clientAuthentication",
+        ],
+        // Of the kinds of credential, and of the places for a key, exactly one has to be set.
+        optional: &[
+            "allowProfileTls",
+            "apiKey",
+            "apiKey.cookie",
+            "apiKey.header",
+            "apiKey.query",
+            "basic",
+            "bearer",
+            "callerKey",
+            "clientCredentials",
+        ],
+        meant_empty: &["userToken"],
+        stored_empty: &["clientCredentials.scopes", "userToken.exchange.scopes"],
+    };
+
+    /// For a value whose every part is a guard, such as an `allow`.
+    pub const NONE: Self =
+        Self { unguarded: &[], optional: &[], meant_empty: &[], stored_empty: &[] };
+
+    /// Whether a key without a value counts as absent at `path`.
+    pub fn allows_null(&self, path: &FieldPath) -> bool {
+        self.unguarded.iter().any(|it| path.is_within(it))
+            || self.optional.iter().any(|it| path.is(it))
+    }
+
+    /// Whether an empty list, map or string may stand at `path`.
+    pub fn allows_empty(&self, path: &FieldPath, writer: Writer) -> bool {
+        let stored = if writer == Writer::Cluster { self.stored_empty } else { &[] };
+        self.allows_null(path) || self.meant_empty.iter().chain(stored).any(|it| path.is(it))
+    }
+
+    /// Refuses the first blank of `spec` that could open something. Errors call the spec `root`.
+    pub fn check(&self, spec: &Value, root: &str, writer: Writer) -> Result<(), InvalidField> {
+        let mut problem = |path: &FieldPath, value: &Value| {
+            match value {
+                Value::Null => (!self.allows_null(path)).then_some(NO_VALUE),
+                Value::String(text) if text.trim().is_empty() => Some(EMPTY_STRING),
+                Value::Array(items) if items.is_empty() => Some(EMPTY_LIST),
+                Value::Object(members) if members.is_empty() => Some(EMPTY_MAP),
+                _ => None,
+            }
+            .filter(|_| value.is_null() || !self.allows_empty(path, writer) && !is_data(path))
+        };
+        first(&FieldPath::default(), spec, root, &mut problem)
+    }
+
+    /// Refuses the first key that has no value in `written`, and that is missing from `stored`,
+    /// which is what a cluster made of it.
+    pub fn check_dropped(&self, written: &Value, stored: &Value) -> Result<(), InvalidField> {
+        first(&FieldPath::default(), written, "spec", &mut |path, value| {
+            (value.is_null() && !self.allows_null(path) && path.find(stored).is_none())
+                .then_some(DROPPED)
+        })
+    }
+
+    /// `spec` without the fields that guard nothing.
+    pub fn guards(&self, mut spec: Value) -> Value {
+        self.strip(&FieldPath::default(), &mut spec);
+        spec
+    }
+
+    fn strip(&self, path: &FieldPath, value: &mut Value) {
+        match value {
+            Value::Array(items) => {
+                items.iter_mut().enumerate().for_each(|(at, it)| self.strip(&path.index(at), it));
+            }
+            Value::Object(members) => members.retain(|key, member| {
+                let path = path.key(key);
+                self.strip(&path, member);
+                !self.unguarded.iter().any(|it| path.is(it))
+            }),
+            _ => {}
+        }
+    }
+}
+
+const NO_VALUE: &str = "has no value; give it one, or remove the key to go without it";
+const EMPTY_STRING: &str = "an empty string; fill it or leave it out";
+const EMPTY_LIST: &str = "an empty list; fill it or leave it out";
+const EMPTY_MAP: &str = "an empty map; fill it or leave it out";
+const DROPPED: &str = "has no value in the manifest that kubectl last applied; give it one or \
+                       remove the key, and apply again";
+
+/// Whether `path` lies inside the fixed value of a pin, whose parts are the backend's own data.
+fn is_data(path: &FieldPath) -> bool {
+    let parts = ["backends.*.arguments.*.value.*", "backends.*.tools.*.arguments.*.value.*"];
+    parts.iter().any(|it| path.is_within(it))
+}
+
+/// The first value at or below `path` that has a problem.
+fn first(
+    path: &FieldPath,
+    value: &Value,
+    root: &str,
+    problem: &mut impl FnMut(&FieldPath, &Value) -> Option<&'static str>,
+) -> Result<(), InvalidField> {
+    if let Some(problem) = problem(path, value) {
+        return Err(InvalidField { place: format!("{root}{path}"), problem: problem.into() });
+    }
+    let mut within = |path, value| first(&path, value, root, problem);
+    match value {
+        Value::Array(items) => {
+            items.iter().enumerate().try_for_each(|(at, item)| within(path.index(at), item))
+        }
+        Value::Object(members) => {
+            members.iter().try_for_each(|(key, member)| within(path.key(key), member))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{BackendAuthSpec, McpProfileSpec};
+
+    fn kinds() -> [(Blanks, Vec<(FieldPath, Value)>); 2] {
+        [
+            (Blanks::PROFILE, FieldPath::all_of::<McpProfileSpec>()),
+            (Blanks::BACKEND_AUTH, FieldPath::all_of::<BackendAuthSpec>()),
+        ]
+    }
+
+    #[test]
+    fn every_exception_names_a_field_of_the_schema() {
+        for (blanks, fields) in kinds() {
+            let Blanks { unguarded, optional, meant_empty, stored_empty } = blanks;
+            for pattern in [unguarded, optional, meant_empty, stored_empty].concat() {
+                assert!(fields.iter().any(|(path, _)| path.is(pattern)), "{pattern}");
+            }
+        }
+    }
+
+    #[test]
+    fn no_field_may_be_blank_unless_it_is_an_exception_and_neither_may_one_that_is_added_later() {
+        for (blanks, fields) in kinds() {
+            let objects = fields.iter().filter(|(_, schema)| schema["properties"].is_object());
+            let later = objects.map(|(path, _)| path.key("addedLater"));
+            let paths = fields.iter().map(|(path, _)| path.clone()).chain(later);
+            for path in paths.chain([FieldPath::default().key("addedLater")]) {
+                let is_among = |patterns: &[&str]| patterns.iter().any(|it| path.is(it));
+                let is_harmless = is_among(blanks.optional)
+                    || blanks.unguarded.iter().any(|it| path.is_within(it));
+                for blank in [json!(null), json!([]), json!({}), json!(""), json!(" \n")] {
+                    let is_meant = !blank.is_null() && is_among(blanks.meant_empty);
+                    let checked = blanks.check(&path.wrap(blank.clone()), "spec", Writer::Author);
+                    assert_eq!(
+                        checked.err().map(|error| error.place),
+                        (!is_harmless && !is_meant).then(|| format!("spec{path}")),
+                        "{blank}"
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_pinned_object_may_hold_empty_parts_but_no_key_without_a_value() {
+        let check = |value| {
+            let spec = json!({"backends": [{"arguments": {"filter": {"value": value}}}]});
+            Blanks::PROFILE.check(&spec, "spec", Writer::Author).map_err(|error| error.place)
+        };
+        assert_eq!(check(json!({"labels": [], "note": ""})), Ok(()));
+        let place = "spec.backends[0].arguments.filter.value.org";
+        assert_eq!(check(json!({"org": null, "note": "a"})), Err(place.into()));
+    }
+}

@@ -3,6 +3,7 @@
 mod documents;
 mod fields;
 mod files;
+mod guards;
 mod json;
 mod manifests;
 mod mounts;
@@ -20,6 +21,7 @@ use toolquay_crds::{API_VERSION, BackendAuthSpec, HttpUrl, InvalidField, McpProf
 
 pub(crate) use self::documents::read_document;
 pub(crate) use self::files::files_changed;
+pub(crate) use self::guards::Guards;
 pub(crate) use self::mounts::Mounts;
 pub(crate) use self::settings::OAuthArgs;
 use crate::cli::ProfileArgs;

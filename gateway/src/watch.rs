@@ -1,23 +1,26 @@
 //! `--watch`: serves a profile anew when its files change, and tells connected clients.
 //!
 //! A reload makes a whole new [`Gateway`]. Calls under way finish on the old one. When a reload
-//! fails, the old one goes on serving, unless the files now say something else about who may call.
+//! fails, the old one goes on serving only if its [`Guards`] are known to be what the files say.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::anyhow;
 use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::sync::watch::{Receiver, Sender, channel};
 
 use crate::caller::Caller;
 use crate::gateway::Gateway;
-use crate::profile::{Profile, files_changed};
+use crate::profile::{Guards, Profile, files_changed};
 
 const POLL: Duration = Duration::from_millis(250);
-pub(crate) const SUSPENDED: &str = "the profile's rules on who may call have changed and could not be applied; see the server's log";
+/// How long old guards may serve while new ones load, as when a document is slow to download.
+const PATIENCE: Duration = Duration::from_secs(2);
+pub(crate) const SUSPENDED: &str =
+    "the profile's files have changed and could not be applied; see the server's log";
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// The successors of a gateway.
@@ -27,6 +30,13 @@ pub(crate) struct Reloads {
     is_suspended: Arc<AtomicBool>,
     /// Whether the transport has a connection on which to tell clients.
     pub(crate) announces: bool,
+}
+
+/// A reload that failed.
+struct Failure {
+    error: anyhow::Error,
+    /// Whether the files are known to guard the profile as the served gateway does.
+    is_safe: bool,
 }
 
 /// The other end of [`Reloads`].
@@ -41,9 +51,9 @@ impl Gateway {
         self.services.reloads.as_ref()?.latest.borrow().clone()
     }
 
-    /// Whether it must answer nobody, since it might admit someone whom the files do not.
+    /// Whether it must answer nobody, since it might allow something that the files do not.
     pub(crate) fn is_suspended(&self) -> bool {
-        self.services.reloads.as_ref().is_some_and(|it| it.is_suspended.load(Ordering::Relaxed))
+        self.services.reloads.as_ref().is_some_and(|it| it.is_suspended.load(Ordering::Acquire))
     }
 }
 
@@ -61,45 +71,66 @@ impl Watcher {
         read: impl Fn() -> anyhow::Result<Profile>,
         load: impl Fn(Profile) -> Loading,
     ) {
-        let mut was_changing = false;
+        let (mut served, mut was_changing) = (current.profile.guards(), false);
         loop {
             tokio::time::sleep(POLL).await;
             // Half of a file may be valid too, so writing must have ended.
             if !std::mem::replace(&mut was_changing, files_changed()) || was_changing {
                 continue;
             }
-            let profile = match read() {
-                Ok(profile) => profile,
-                Err(error) => {
-                    // Each fault names its place, which is all that is known of a file with one.
-                    let fault = format!("{error:#}");
-                    let is_in_rules =
-                        ["spec.auth", "spec.access"].iter().any(|it| fault.contains(it));
-                    self.is_suspended.fetch_or(is_in_rules, Ordering::Relaxed);
-                    self.report(&error);
+            let reloaded = tokio::select! {
+                reloaded = self.reload(read(), &served, &load) => reloaded,
+                // A slow download must not keep a later edit waiting.
+                () = next_change() => {
+                    was_changing = true;
                     continue;
                 }
             };
-            let [old, new] = [&current.profile.spec, &profile.spec];
-            let needs_restart = (&old.auth, &old.redis, &old.expose, old.scopes())
-                != (&new.auth, &new.redis, &new.expose, new.scopes());
-            let changes_callers = needs_restart || old.access != new.access;
-            let loaded = match needs_restart {
-                true => Err(anyhow!(
-                    "a change to auth, redis, expose or the scopes of rules needs a restart"
-                )),
-                false => load(profile).await,
-            };
-            if let Ok(next) = &loaded {
-                self.publish(&current, next);
-                current = next.clone();
-            }
-            self.is_suspended.store(loaded.is_err() && changes_callers, Ordering::Relaxed);
-            match loaded {
-                Ok(next) => tracing::info!(tools = next.catalog.tools().len(), "reloaded"),
-                Err(error) => self.report(&error),
+            match reloaded {
+                Ok((next, guards)) => {
+                    self.publish(&current, &next);
+                    self.suspend(false);
+                    tracing::info!(tools = next.catalog.tools().len(), "reloaded");
+                    (current, served) = (next, guards);
+                }
+                Err(Failure { error, is_safe }) => {
+                    self.suspend(!is_safe);
+                    let consequence = match is_safe {
+                        true => "the last good profile is still served",
+                        false => "nothing is served meanwhile",
+                    };
+                    tracing::error!(
+                        error = format!("{error:#}"),
+                        "could not reload; {consequence}"
+                    );
+                }
             }
         }
+    }
+
+    async fn reload<Loading: Future<Output = anyhow::Result<Arc<Gateway>>>>(
+        &self,
+        profile: anyhow::Result<Profile>,
+        served: &Guards,
+        load: impl Fn(Profile) -> Loading,
+    ) -> Result<(Arc<Gateway>, Guards), Failure> {
+        // Files that cannot be read may say anything.
+        let profile = profile.map_err(|error| Failure { error, is_safe: false })?;
+        let guards = profile.guards();
+        let is_safe = guards == *served;
+        let mut loading = pin!(load(profile));
+        let loaded = match tokio::time::timeout(PATIENCE, &mut loading).await {
+            Ok(loaded) => loaded,
+            Err(_) => {
+                self.suspend(!is_safe);
+                loading.await
+            }
+        };
+        Ok((loaded.map_err(|error| Failure { error, is_safe })?, guards))
+    }
+
+    fn suspend(&self, is_suspended: bool) {
+        self.is_suspended.store(is_suspended, Ordering::Release);
     }
 
     /// Wakes the clients that listen only if the list of tools differs.
@@ -111,13 +142,21 @@ impl Watcher {
             lists_differ
         });
     }
+}
 
-    fn report(&self, error: &anyhow::Error) {
-        let consequence = match self.is_suspended.load(Ordering::Relaxed) {
-            true => "nothing is served meanwhile",
-            false => "the last good profile is still served",
-        };
-        tracing::error!(error = format!("{error:#}"), "could not reload; {consequence}");
+async fn next_change() {
+    loop {
+        tokio::time::sleep(POLL).await;
+        if files_changed() {
+            return;
+        }
+    }
+}
+
+/// Once nothing follows the files, they may say anything.
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.suspend(true);
     }
 }
 

@@ -122,7 +122,8 @@ fn beside(directory: &Path) -> anyhow::Result<PathBuf> {
 
 fn secrets(profile: &Profile) -> Vec<Secret> {
     let mut by_name: BTreeMap<&str, BTreeMap<String, String>> = BTreeMap::new();
-    for (KeyRef { name, key }, value) in profile.mounts.given_secrets() {
+    let given = profile.mounts.given_secrets();
+    for (KeyRef { name, key }, value) in &given {
         by_name
             .entry(name)
             .or_default()

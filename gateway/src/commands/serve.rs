@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use toolquay_compiler::Catalog;
+use toolquay_crds::{Auth, Redis};
 
 use crate::address::Address;
 use crate::backend::Network;
@@ -120,12 +121,23 @@ async fn follow(watcher: Watcher, first: Arc<Gateway>, settings: Settings) {
     watcher.run(first.clone(), || settings.read_profile(), load).await;
 }
 
-/// The successor of `first`. It shares its sign-in, whose paths and store are in use.
+/// The successor of `first`. It shares its sign-in, whose paths and store are in use, and which
+/// reads its Secrets through the mounts of `first`.
 async fn reload(
     mut profile: Profile,
     first: &Gateway,
     Settings { source, serving, common, .. }: &Settings,
 ) -> anyhow::Result<Arc<Gateway>> {
+    let [old, new] = [&first.profile.spec, &profile.spec];
+    ensure!(
+        (&old.auth, &old.redis, &old.expose, old.scopes())
+            == (&new.auth, &new.redis, &new.expose, new.scopes()),
+        "a change to auth, redis, expose or the scopes of rules needs a restart"
+    );
+    let redis = new.redis.iter().filter(|_| new.shares_state()).map(Redis::url);
+    for need in new.auth.iter().flat_map(Auth::secrets).chain(redis).filter(|it| it.required) {
+        profile.mounts.secret(&need.key)?;
+    }
     let network = Network::new(common);
     let catalog = compile(&mut profile, source, &network).await?;
 
@@ -134,5 +146,8 @@ async fn reload(
     let services = Services::start(&name, &profile, &catalog, serving, &address, &network).await?;
     profile.spec.auth = auth;
     let (sign_in, reloads) = (first.services.sign_in.clone(), first.services.reloads.clone());
-    Gateway::new(name, profile, catalog, network, Services { sign_in, reloads, ..services })
+    let services = Services { sign_in, reloads, ..services };
+    let next = Gateway::new(name, profile, catalog, network, services)?;
+    first.profile.mounts.take_secrets_of(&next.profile.mounts);
+    Ok(next)
 }

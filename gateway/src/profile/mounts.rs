@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use anyhow::{Context, bail, ensure};
+use arc_swap::ArcSwap;
 use bytes::Bytes;
 use secrecy::SecretString;
 use toolquay_compiler::{did_you_mean, text};
@@ -15,7 +16,7 @@ use super::files::read_file;
 use crate::cli::ProfileArgs;
 
 pub(crate) struct Mounts {
-    secrets: HashMap<KeyRef, Bytes>,
+    secrets: ArcSwap<HashMap<KeyRef, Bytes>>,
     config_maps: HashMap<KeyRef, Bytes>,
     secrets_dir: Option<PathBuf>,
     config_maps_dir: Option<PathBuf>,
@@ -41,7 +42,7 @@ impl Mounts {
         let (secrets_dir, config_maps_dir) =
             (args.secrets_dir.clone(), args.config_maps_dir.clone());
         Self {
-            secrets,
+            secrets: ArcSwap::from_pointee(secrets),
             config_maps,
             secrets_dir,
             config_maps_dir,
@@ -53,7 +54,7 @@ impl Mounts {
     /// The current value of a Secret's key, without the line break that editors and `echo` add.
     pub(crate) fn secret(&self, key: &KeyRef) -> anyhow::Result<SecretString> {
         let read = || {
-            let place = match (in_manifests(&self.secrets, key)?, &self.secrets_dir) {
+            let place = match (in_manifests(&self.secrets.load(), key)?, &self.secrets_dir) {
                 (Some(place), _) => place,
                 (None, Some(directory)) => mounted(directory, key)?,
                 (None, None) => bail!("no manifest holds it, and there is no --secrets-dir"),
@@ -70,13 +71,22 @@ impl Mounts {
         Secrets::new(move |key| mounts.secret(key).ok())
     }
 
-    pub(super) fn give(&mut self, key: KeyRef, value: &str) {
-        self.secrets.insert(key, value.to_owned().into());
+    pub(super) fn give(&self, key: KeyRef, value: &str) {
+        let mut secrets = self.given_secrets();
+        secrets.insert(key, value.to_owned().into());
+        self.secrets.store(secrets.into());
+    }
+
+    /// From now on, gives the Secrets that `newer` has: those of its manifests, and the files as
+    /// they are.
+    pub(crate) fn take_secrets_of(&self, newer: &Self) {
+        self.secrets.store(newer.secrets.load_full());
+        self.refresh();
     }
 
     /// The Secret keys that came with the profile.
-    pub(crate) fn given_secrets(&self) -> impl Iterator<Item = (&KeyRef, &Bytes)> {
-        self.secrets.iter()
+    pub(crate) fn given_secrets(&self) -> HashMap<KeyRef, Bytes> {
+        HashMap::clone(&self.secrets.load())
     }
 
     /// The current value of a ConfigMap's key.

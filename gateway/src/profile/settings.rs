@@ -3,7 +3,6 @@
 mod overruled;
 
 use std::num::NonZeroU32;
-use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use clap::Args;
@@ -121,14 +120,13 @@ impl Profile {
     }
 
     /// Adds a key to a Secret that is named after the profile and `purpose`.
-    fn give(&mut self, purpose: &str, key: &str, value: &str) -> NameRef {
+    fn give(&self, purpose: &str, key: &str, value: &str) -> NameRef {
         let secret = NameRef { name: format!("{}.{purpose}", self.name) };
-        let mounts = Arc::get_mut(&mut self.mounts).expect("not shared while it is read");
-        mounts.give(secret.key(key), value);
+        self.mounts.give(secret.key(key), value);
         secret
     }
 
-    fn oauth(&mut self, args: &OAuthArgs) -> anyhow::Result<OAuth> {
+    fn oauth(&self, args: &OAuthArgs) -> anyhow::Result<OAuth> {
         let provider = args.oauth_provider.as_deref().unwrap_or("keycloak").trim().to_lowercase();
         let provider = fields::read(provider.into(), "AXMP_OAUTH_PROVIDER")?;
         let required = |value: &Option<String>, name| {

@@ -8,3 +8,4 @@ mod replicas;
 mod settings;
 mod sign_in;
 mod stage;
+mod watch;

@@ -2,13 +2,14 @@
 
 use std::process::Stdio;
 
+use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::support::{Backend, Files, NOTES, call, eventually, request};
 
 #[tokio::test]
-async fn a_changed_file_is_served_and_a_broken_one_is_not() {
+async fn a_changed_file_is_served_and_a_broken_document_is_not() {
     let backend = Backend::ok().await;
     let files = Files::notes(&backend.url, json!({}), json!({}));
     let server = files.serve(&["-f", "profile.yaml", "--watch"]).await;
@@ -20,8 +21,11 @@ async fn a_changed_file_is_served_and_a_broken_one_is_not() {
     logged("reloaded").await;
     server.call("find_notes", json!({})).await;
 
-    files.write("profile.yaml", good.replace("include", "inlcude"));
-    logged("no such field").await;
+    files.write("profile.yaml", good.replace(r#""backends""#, r#""instructions":"Hi","backends""#));
+    eventually("a reload", async || server.log().matches("reloaded").count() == 2).await;
+    let document = files.read("notes.yaml");
+    files.write("notes.yaml", "paths: [").write("profile.yaml", &good);
+    logged("still served").await;
     server.call("find_notes", json!({})).await;
 
     let miswritten = json!({"auth": {"jwt": {"issuer": "https://id.test"}}});
@@ -43,10 +47,124 @@ async fn a_changed_file_is_served_and_a_broken_one_is_not() {
     }
     assert_eq!(backend.take().len(), 2);
 
+    files.write("notes.yaml", document);
     files.write("profile.yaml", good.replace(r#""include""#, r#""basePath":"/v2","include""#));
-    eventually("the mended profile", async || server.log().matches("reloaded").count() == 2).await;
+    eventually("the mended profile", async || server.log().matches("reloaded").count() == 3).await;
     server.call("find_notes", json!({})).await;
     assert_eq!(backend.only().line, "GET /v2/notes");
+}
+
+const GUARDED: &str = "\
+apiVersion: v1
+kind: Secret
+metadata: {name: notes}
+stringData: {token: t0ken}
+---
+apiVersion: toolquay.dev/v1alpha1
+kind: BackendAuth
+metadata: {name: notes}
+spec:
+  allowedOrigins: [ENDPOINT]
+  allowedProfiles: [notes]
+  bearer: {secretKeyRef: {name: notes, key: token}}
+---
+apiVersion: toolquay.dev/v1alpha1
+kind: McpProfile
+metadata: {name: notes}
+spec:
+  auth: {none: {}}
+  backends:
+    - name: notes
+      endpoint: ENDPOINT
+      authRef: {name: notes}
+      openapi: {configMapKeyRef: {name: notes, key: notes.yaml}}
+      include: [{}]
+";
+
+/// Edits `GUARDED` while it is served, and checks that nothing is until the edit is undone.
+async fn assert_suspends(from: &str, to: &str, document: &str) {
+    let (backend, files) = (Backend::ok().await, Files::new());
+    let good = GUARDED.replace("ENDPOINT", &backend.url);
+    files.write("notes.yaml", NOTES).write("profile.yaml", &good);
+    let server = files.serve(&["-f", "profile.yaml", "--watch"]).await;
+    let status = async || server.post(&[], &call("list_notes", json!({}))).await.0;
+
+    assert!(good.contains(from), "{from}");
+    files.write("notes.yaml", document).write("profile.yaml", good.replace(from, to));
+    eventually(to, async || server.log().contains("nothing is served")).await;
+    assert_eq!((status().await, backend.take().len()), (503, 0), "{to}");
+
+    files.write("notes.yaml", NOTES).write("profile.yaml", good);
+    eventually("the mended files", async || status().await == 200).await;
+}
+
+#[tokio::test]
+async fn manifests_that_do_not_load_stop_serving() {
+    let edits = [
+        ("{none: {}}", "{jwt: [{issuer: a"),
+        ("include: [{}]", "inlcude: [{methods: [POST]}]"),
+        ("allowedProfiles: [notes]", "allowedProfiles: [others]"),
+        ("kind: BackendAuth\nmetadata: {name: notes}", "kind: BackendAuth\nmetadata: {name: b}"),
+        ("{token: t0ken}", "{}"),
+    ];
+    join_all(edits.map(|(from, to)| assert_suspends(from, to, NOTES))).await;
+}
+
+#[tokio::test]
+async fn a_changed_guard_beside_a_broken_document_stops_serving() {
+    let backend = |field| ("include: [{}]", format!("include: [{{}}]\n      {field}"));
+    let edits = [
+        backend("exclude: [{methods: [GET]}]"),
+        backend("arguments: {tag: {value: public}}"),
+        backend("tools: [{operation: list_notes, output: {exclude: [secret]}}]"),
+        ("  auth:", "  rateLimits: [{per: Profile, calls: 1, window: 1h}]\n  auth:".into()),
+        ("t0ken", "rotated".into()),
+    ];
+    join_all(edits.iter().map(|(from, to)| assert_suspends(from, to, "paths: ["))).await;
+}
+
+#[tokio::test]
+async fn old_guards_do_not_outlast_a_download_that_hangs() {
+    let ((hanging, _waiting), backend) = (Backend::hanging().await, Backend::ok().await);
+    let files = Files::notes(&backend.url, json!({}), json!({}));
+    let server = files.serve(&["-f", "profile.yaml", "--watch"]).await;
+    let edit = json!({"openapi": {"url": hanging.url}, "exclude": [{"methods": ["GET"]}]});
+    files.write("profile.yaml", Files::notes(&backend.url, edit, json!({})).read("profile.yaml"));
+    let list = request("tools/list", json!({}));
+    eventually("the suspension", async || server.post(&[], &list).await.0 == 503).await;
+    assert!(!server.log().contains("could not reload"));
+}
+
+#[tokio::test]
+async fn sse_and_stdio_serve_nothing_either_while_the_files_cannot_be_applied() {
+    let backend = Backend::ok().await;
+    let files = Files::notes(&backend.url, json!({}), json!({}));
+    let sse = files.serve(&["-f", "profile.yaml", "--watch", "--transport", "sse"]).await;
+    let mut events = sse.client.get(&sse.url).send().await.unwrap();
+    let opening = events.chunk().await.unwrap().unwrap();
+    let inbox = str::from_utf8(&opening).unwrap().split("data: ").nth(1).unwrap().trim();
+
+    let stdio = files.command(&["-f", "profile.yaml", "--watch", "--transport", "stdio"]);
+    let mut stdio = tokio::process::Command::from(stdio).kill_on_drop(true).spawn().unwrap();
+    let mut log = BufReader::new(stdio.stderr.take().unwrap()).lines();
+    let mut logged = async |text| {
+        while !log.next_line().await.unwrap().unwrap().contains(text) {}
+    };
+    logged("serving on standard input").await;
+
+    files.write("profile.yaml", "spec: [");
+    let message = call("list_notes", json!({}));
+    eventually("the suspension", async || sse.log().contains("nothing is served")).await;
+    let posted = sse.client.post(sse.at(inbox)).json(&message).send().await.unwrap();
+    assert_eq!(posted.status(), 503);
+
+    logged("nothing is served").await;
+    let mut input = stdio.stdin.take().unwrap();
+    input.write_all(format!("{message}\n[{message}]\n").as_bytes()).await.unwrap();
+    drop(input);
+    let answers = String::from_utf8(stdio.wait_with_output().await.unwrap().stdout).unwrap();
+    assert_eq!(answers.matches("could not be applied").count(), 2, "{answers}");
+    assert_eq!(backend.take(), []);
 }
 
 #[tokio::test]

@@ -5,9 +5,12 @@
 
 mod access;
 mod arguments;
+mod backends;
+mod fields;
+mod rules;
 mod settings;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::fmt;
 
 use serde::Serialize;
@@ -135,7 +138,7 @@ pub fn diff(old: Revision<'_>, new: Revision<'_>) -> Vec<Change> {
     for tool in old.catalog.tools().iter().filter(|tool| new.catalog.tool(tool.name()).is_none()) {
         gone.entry(old.identity(tool)).or_default().push_back(tool);
     }
-    let mut pairs = Vec::new();
+    let (mut pairs, mut added) = (Vec::new(), Vec::new());
     for tool in new.catalog.tools() {
         let renamed = || gone.get_mut(&new.identity(tool))?.pop_front();
         let before = old.catalog.tool(tool.name()).or_else(renamed);
@@ -145,7 +148,10 @@ pub fn diff(old: Revision<'_>, new: Revision<'_>) -> Vec<Change> {
         }
         match before {
             Some(before) => pairs.push([before, tool]),
-            None => report.add(ChangeKind::Added, format!("added: {}", tool.operation())),
+            None => {
+                report.add(ChangeKind::Added, format!("added: {}", tool.operation()));
+                added.push(tool);
+            }
         }
     }
     for tool in gone.into_values().flatten() {
@@ -157,6 +163,7 @@ pub fn diff(old: Revision<'_>, new: Revision<'_>) -> Vec<Change> {
     report.tool = None;
     access::compare(&mut report, [old, new], &pairs);
     settings::compare(&mut report, [old, new]);
+    backends::compare(&mut report, [old, new], &added);
     report.changes.sort();
     report.changes.dedup();
     report.changes
@@ -231,6 +238,22 @@ fn compare_requests(report: &mut Report, [old, new]: [&Value; 2]) {
             );
         }
     }
+}
+
+/// Both sides as JSON, in which the order of a list makes no difference.
+fn as_json<T: Serialize>(sides: [&T; 2]) -> [Value; 2] {
+    sides.map(|side| {
+        let mut json = serde_json::json!(side);
+        canonicalize(&mut json, |_| true);
+        json
+    })
+}
+
+/// The fields in which two objects differ.
+fn differing([old, new]: &[Value; 2]) -> impl Iterator<Item = &str> {
+    let fields = [old, new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
+    let fields: BTreeSet<&str> = fields.map(String::as_str).collect();
+    fields.into_iter().filter(|field| old[*field] != new[*field])
 }
 
 /// Sorts the keys of every object, and every list under a key for which `is_set` holds. A bound is

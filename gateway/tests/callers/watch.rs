@@ -28,7 +28,7 @@ async fn a_reload_takes_up_changed_sign_in_secrets_and_stops_without_them() {
 
     write_secret(&stage, &format!("keys: another-{KEY}"));
     logged(&stage, "reloaded").await;
-    assert!(stage.agent.refresh(&old).await.status.is_client_error(), "its key is gone");
+    assert_eq!(stage.agent.refresh(&old).await.json["error"], "invalid_client");
     let new = stage.agent.login().await;
     assert_eq!(stage.agent.call(&new.access).await.status, 200);
 

@@ -143,7 +143,7 @@ async fn access_that_widens_and_narrows() {
             spec(json!({"auth": jwt(json!({"users": ["ada@*", "ada@x.test"], "domains": ["x.test"]}))})),
         ),
         ("a rule grants writes", ruled("access", json!([readers])), ruled("access", json!([{"who": {"groups": ["staff"]}, "tools": ["*"]}]))),
-        ("the rules go", ruled("access", json!([readers])), ruled("access", Value::Null)),
+        ("the rules go", ruled("access", json!([readers])), spec(json!({"auth": jwt(json!({"anyone": true}))}))),
         (
             "a tag brings a tool under a rule",
             ruled("access", json!([{"who": {"groups": ["staff"]}, "tags": ["notes"]}])),
@@ -162,7 +162,10 @@ async fn access_that_widens_and_narrows() {
 async fn scopes_new_tools_split_limits_and_dropped_guards_count_as_widening() {
     let auth = |claim: &str| json!({"jwt": [{"issuer": "https://id.test", "audience": "mcp", "allow": {"anyone": true}, "groupsClaim": claim}]});
     let ruled = |field: &str, rules: Value| spec(json!({"auth": auth("groups"), field: rules}));
-    let rule = |group: &str, tool: &str, scopes: &[&str]| json!({"who": {"groups": [group]}, "tools": [tool], "scopes": scopes});
+    let rule = |group: &str, tool: &str, scopes: &[&str]| match scopes {
+        [] => json!({"who": {"groups": [group]}, "tools": [tool]}),
+        _ => json!({"who": {"groups": [group]}, "tools": [tool], "scopes": scopes}),
+    };
     let scoped = |scopes: &[&str]| ruled("access", json!([rule("staff", "*", scopes)]));
     let grown = |(_, backend, spec): Side| {
         (
@@ -199,6 +202,115 @@ async fn scopes_new_tools_split_limits_and_dropped_guards_count_as_widening() {
             ran.stdout,
             ran.stderr
         );
+    }
+}
+
+/// A profile with sign-in, a limit and exposure, with the value at each JSON pointer replaced.
+fn guarded(edits: &[(&str, Value)]) -> Side {
+    let client = json!({"id": "app", "redirectUris": ["https://app.test/back"]});
+    let mut all = json!({"backend": {}, "spec": {
+        "auth": {
+            "oauth": {"provider": "okta", "secretRef": {"name": "sso"}, "clients": {"registered": [client]}},
+            "jwt": [{"issuer": "https://id.test", "audience": "mcp", "allow": {"anyone": true}}],
+        },
+        "rateLimits": [{"per": "User", "calls": 5, "window": "1m"}],
+        "expose": {"url": "https://mcp.test"},
+        "networkPolicy": {"from": [{"podLabels": {"app": "proxy"}}]},
+    }});
+    for (pointer, value) in edits {
+        *pointer.split('/').fold(&mut all, |at, step| match step.parse::<usize>() {
+            Ok(index) => &mut at[index],
+            Err(_) => &mut at[step],
+        }) = value.clone();
+    }
+    (NOTES.into(), all["backend"].take(), all["spec"].take())
+}
+
+#[tokio::test]
+async fn each_setting_that_widens_fails_and_its_undoing_passes() {
+    let oauth = |field: &str| format!("spec/auth/oauth/{field}");
+    let uris = json!(["https://app.test/back", "https://other.test"]);
+    let (wider, narrower) = (true, false);
+    for (pointer, value, is_wider, words) in [
+        (oauth("lifetimes/verifyCache"), json!("30d"), wider, "verifyCache grows from 60s to 720h"),
+        (oauth("lifetimes/verifyCache"), json!("59s"), narrower, "grows from 59s to 60s"),
+        (oauth("lifetimes/accessToken"), json!("61m"), wider, "accessToken grows"),
+        (oauth("lifetimes/refreshToken"), json!("13h"), wider, "refreshToken grows"),
+        (oauth("lifetimes/replayWindow"), json!("1h"), wider, "replayWindow grows"),
+        (oauth("lifetimes/client"), json!("1h"), narrower, "client grows from 1h to forever"),
+        (oauth("skipConsent"), json!(true), wider, "skipConsent is now true"),
+        (oauth("clients/dynamicRegistration"), json!(false), narrower, "Registration is now true"),
+        (oauth("clients/metadataHosts"), json!(["app.test"]), narrower, "metadataHosts gains *"),
+        (oauth("clients/redirectSchemes"), json!([]), narrower, "redirectSchemes gains cursor"),
+        (oauth("clients/registered/0/redirectUris"), uris, wider, "[app].redirectUris gains"),
+        ("spec/redis".into(), json!({"secretRef": {"name": "a"}}), narrower, "redis is no longer"),
+        ("spec/expose/ingress".into(), json!({}), wider, "spec.expose.ingress is new"),
+        ("spec/networkPolicy/from".into(), json!([{}]), wider, "policy now admits {}"),
+        ("spec/deployment".into(), json!({"replicas": 1}), narrower, "each count the rate limits"),
+        ("backend/tls/insecureSkipVerify".into(), json!(true), wider, "SkipVerify is now true"),
+        ("backend/exclude".into(), json!([{"methods": ["GET"]}]), narrower, "selects list_notes"),
+    ] {
+        let mut sides = [guarded(&[]), guarded(&[(&pointer, value)])];
+        if !is_wider {
+            sides.reverse();
+        }
+        let ran = diff(sides.clone(), &["--fail-on", "widening"]).await;
+        assert!(
+            ran.code == 1 && ran.stdout.contains(words),
+            "{words}: {}{}",
+            ran.stdout,
+            ran.stderr
+        );
+        sides.reverse();
+        let undone = diff(sides, &["--fail-on", "widening"]).await;
+        assert_eq!(undone.code, 0, "{pointer}: {}{}", undone.stdout, undone.stderr);
+    }
+}
+
+#[tokio::test]
+async fn spelling_out_a_default_is_wider_only_where_consent_is_skipped() {
+    for (skips, code) in [(false, 0), (true, 1)] {
+        let consent = ("spec/auth/oauth/skipConsent", json!(skips));
+        let outright = ("spec/auth/oauth/clients/dynamicRegistration", json!(true));
+        let sides = [guarded(std::slice::from_ref(&consent)), guarded(&[consent, outright])];
+        assert_eq!(diff(sides, &["--fail-on", "widening"]).await.code, code);
+    }
+}
+
+#[tokio::test]
+async fn a_change_that_is_not_known_to_be_safe_is_wider_in_both_directions() {
+    for (pointer, value) in [
+        ("spec/auth/jwt/0/jwks", json!(r#"{"keys": []}"#)),
+        ("spec/auth/jwt/0/jwksUrl", json!("https://keys.test")),
+        ("spec/auth/jwt/0/audience", json!("other")),
+        ("spec/auth/oauth/clients/registered/0/id", json!("other")),
+        ("spec/auth/oauth/extraParameters", json!({"acr_values": "mfa"})),
+        ("spec/auth/oauth/keysRef", json!({"name": "keys"})),
+        ("spec/audit/arguments", json!(["*"])),
+        ("spec/deployment/serviceAccountName", json!("mesh")),
+        ("backend/headers", json!({"X-Tenant": "acme"})),
+        ("backend/endpoint", json!("https://notes.test/admin")),
+    ] {
+        let [plain, edited] = [guarded(&[]), guarded(&[(pointer, value)])];
+        for sides in [[plain.clone(), edited.clone()], [edited, plain]] {
+            let ran = diff(sides, &["--fail-on", "widening"]).await;
+            assert_eq!(ran.code, 1, "{pointer}: {}{}", ran.stdout, ran.stderr);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_credential_that_the_profile_does_not_use_is_compared_too() {
+    let sides = ["team-a", "*"].map(|profile| {
+        let files = Files::notes("https://notes.test", json!({}), json!({}));
+        let auth = json!({"allowedOrigins": ["https://x.test"], "allowedProfiles": [profile], "callerKey": {"header": "X-Key"}});
+        files.write("auth.json", manifest("BackendAuth", "key", auth));
+        files
+    });
+    for (old, new, code) in [(0, 1, 1), (1, 0, 0)] {
+        let new = sides[new].path("");
+        let ran = sides[old].run(&["diff", ".", new.to_str().unwrap(), "--fail-on=widening"]).await;
+        assert_eq!(ran.code, code, "{}{}", ran.stdout, ran.stderr);
     }
 }
 

@@ -1,0 +1,118 @@
+//! Where calls go, with which credential, and how the operations are selected.
+
+use toolquay_crds::{Backend, BackendAuthSpec, NameRef};
+use wildmatch::WildMatch;
+
+use super::ChangeKind::{self, Request, Setting, WiderAccess};
+use super::fields::Judge;
+use super::{Report, Revision, as_json, differing, rules};
+use crate::Tool;
+use crate::shorten::shorten;
+
+/// `added` are the tools that only the new revision has.
+pub(super) fn compare(report: &mut Report, revisions: [Revision<'_>; 2], added: &[&Tool]) {
+    let [old, new] = revisions;
+    for (index, after) in new.spec.backends.iter().enumerate() {
+        let find = |is_it: &dyn Fn(&&Backend) -> bool| old.spec.backends.iter().find(is_it);
+        let before = find(&|it| it.name == after.name);
+        let mut add = |kind, what: &str| report.add(kind, format!("backend {} {what}", after.name));
+        let Some(before) = before.or_else(|| find(&|it| it.endpoint == after.endpoint)) else {
+            add(WiderAccess, &format!("is new, and sends its calls to {}", after.endpoint));
+            continue;
+        };
+        compare_fields(&mut add, [before, after]);
+        compare_credentials(&mut add, revisions, [before, after]);
+
+        // A tool that writes is reported by itself, and one that a document brings is no widening.
+        let reads = added.iter().filter(|tool| tool.backend() == index && tool.is_read_only());
+        let reads: Vec<&str> = reads.map(|tool| tool.name()).collect();
+        if !reads.is_empty() && selection(before) != selection(after) {
+            add(WiderAccess, &format!("now selects {}", shorten(&reads.join(", "), 400)));
+        }
+    }
+
+    let is_used = |name: &String| {
+        new.spec.backends.iter().flat_map(Backend::auth_refs).any(|it| it.name == *name)
+    };
+    for (name, after) in new.credentials.iter().filter(|(name, _)| !is_used(name)) {
+        let before = old.credentials.get(name);
+        for gain in before.map_or_else(|| vec!["is new".into()], |before| gains(before, after)) {
+            report.add(
+                WiderAccess,
+                format!("the manifests hold the credential {name}, which {gain}"),
+            );
+        }
+    }
+}
+
+fn selection(backend: &Backend) -> impl PartialEq {
+    let mut named: Vec<&str> = backend.tools.iter().map(|tool| &*tool.operation).collect();
+    named.sort_unstable();
+    (&backend.include, &backend.exclude, named)
+}
+
+fn compare_fields(add: &mut impl FnMut(ChangeKind, &str), [old, new]: [&Backend; 2]) {
+    let [from, to] =
+        [old, new].map(|backend| backend.endpoint.url().as_str().trim_end_matches('/'));
+    if from != to {
+        add(WiderAccess, &format!("now sends its calls to {to}, and not to {from}"));
+    }
+    let sides = as_json([old, new]);
+    for widening in Judge::new(rules::BACKEND).widenings(sides.each_ref()) {
+        add(WiderAccess, &format!("changes a guard: {widening}"));
+    }
+    for field in differing(&sides).filter(|it| ["name", "timeout", "tls"].contains(it)) {
+        add(Setting, &format!("changes its {field}"));
+    }
+
+    let [was, is] = [&old.openapi, &new.openapi];
+    if was.digest.is_some() && is.digest.is_none() {
+        add(WiderAccess, "is no longer held to an openapi.digest");
+    } else if was.digest != is.digest {
+        add(Setting, "changes its openapi.digest");
+    }
+    if let Some(url) = is.url.as_ref().filter(|_| was.url != is.url && is.digest.is_none()) {
+        add(WiderAccess, &format!("now takes its tools from {url}, without an openapi.digest"));
+    }
+}
+
+fn compare_credentials(
+    add: &mut impl FnMut(ChangeKind, &str),
+    revisions: [Revision<'_>; 2],
+    [old, new]: [&Backend; 2],
+) {
+    let of_machines = |it: &Backend| it.machine_auth_ref.clone().or_else(|| it.auth_ref.clone());
+    for references in [[old, new].map(|it| it.auth_ref.clone()), [old, new].map(of_machines)] {
+        let find = |side: usize| {
+            let NameRef { name } = references[side].as_ref()?;
+            Some((name, revisions[side].credentials.get(name)?))
+        };
+        match (find(0), find(1)) {
+            (None, None) => {}
+            (Some(_), None) => add(Request, "no longer sends a credential"),
+            (None, Some((name, _))) => {
+                add(WiderAccess, &format!("now sends the credential {name}"))
+            }
+            (Some((_, was)), Some((name, is))) => {
+                for gain in gains(was, is) {
+                    add(WiderAccess, &format!("uses the credential {name}, which {gain}"));
+                }
+            }
+        }
+    }
+}
+
+fn gains(old: &BackendAuthSpec, new: &BackendAuthSpec) -> Vec<String> {
+    let origins = new.allowed_origins.iter().filter(|it| !old.allowed_origins.contains(it));
+    let was_allowed = |name| old.allowed_profiles.iter().any(|it| WildMatch::new(it).matches(name));
+    let profiles = new.allowed_profiles.iter().filter(|name| !was_allowed(name));
+    let others = Judge::new(rules::BACKEND_AUTH).widenings(as_json([old, new]).each_ref());
+    (origins.map(|origin| format!("may now go to {origin}")))
+        .chain(profiles.map(|profile| format!("the profile {profile} may now use")))
+        .chain(
+            (new.allow_profile_tls && !old.allow_profile_tls)
+                .then(|| "now allows a profile's tls".into()),
+        )
+        .chain(others.iter().map(|change| format!("is another one than before: {change}")))
+        .collect()
+}

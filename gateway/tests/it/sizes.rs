@@ -8,7 +8,10 @@ use crate::support::{Backend, Files, error_text};
 async fn result(reply: (&'static str, String), settings: [Value; 2], arguments: Value) -> Value {
     let ((media_type, body), [replies, output]) = (reply, settings);
     let backend = Backend::answering(move |_| ([("content-type", media_type)], body.clone())).await;
-    let entry = json!({"operation": "list_notes", "output": output, "replies": replies});
+    let mut entry = json!({"operation": "list_notes", "replies": replies});
+    if !output.is_null() {
+        entry["output"] = output;
+    }
     let files = Files::notes(&backend.url, json!({"tools": [entry]}), json!({}));
     let result = files.serve(&["-f", "profile.yaml"]).await.call("list_notes", arguments).await;
     assert!(backend.take().iter().all(|seen| seen.line == "GET /notes"));

@@ -437,7 +437,7 @@ spec:
                             pattern: ^([1-9][0-9]{0,8}(ms|s|m|h|d))+$
                             type: string
                           client:
-                            description: A client that registered itself is forgotten after this long unused. Defaults to 14d.
+                            description: A client that registers while this is set is forgotten after this long unused. By default none is forgotten, because some, such as ChatGPT, never register again.
                             maxLength: 32
                             nullable: true
                             pattern: ^([1-9][0-9]{0,8}(ms|s|m|h|d))+$
@@ -500,7 +500,7 @@ spec:
                         - name
                         type: object
                       skipConsent:
-                        description: Leaves out the consent page, so that a link from anyone can sign a user in to any client. Safe only where `clients` admits nothing but clients that you trust.
+                        description: "Leaves out the consent page for the clients that `clients` admits outright, and for redirect URIs on loopback. Beside `dynamicRegistration: true` or the host `*`, a link from anyone can obtain a user's token."
                         type: boolean
                       tenant:
                         description: "The Entra tenant: its id or domain, or `organizations`. Not needed where the Secret's `issuerUrl` names it."

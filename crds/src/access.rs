@@ -115,6 +115,11 @@ impl McpProfileSpec {
                 format_args!("{place}.who.issuer"),
                 "name the issuer, or any of the profile's issuers could claim these users and groups",
             )?;
+            ensure(
+                !auth.oauth.as_ref().is_some_and(|oauth| oauth.lets_any_tenant_claim(who)),
+                format_args!("{place}.who.claims.tid"),
+                "list tenants, or any Entra tenant could claim these groups and claims",
+            )?;
             let problem = "say which tools the rule grants; all of them are tools: ['*']";
             ensure(!is_default(set), &place, problem)?;
             validate_scopes(scopes, &place)?;
@@ -171,6 +176,27 @@ mod tests {
         ] {
             let spec = read(&format!("{auth}, {rules}")).unwrap();
             assert_eq!(spec.validate_rules().unwrap_err().place, place, "{rules}");
+        }
+    }
+
+    #[test]
+    fn with_entra_for_many_tenants_a_rule_on_groups_or_claims_needs_a_list_of_tenants() {
+        for (tenant, allow, who, is_valid) in [
+            ("common", "anyone: true", "groups: [admins]", false),
+            ("Organizations", "domains: [example.com]", "claims: {roles: Admin}", false),
+            ("common", "anyone: true", "groups: [admins], claims: {tid: t-1}", true),
+            ("common", "anyone: true", "domains: [example.com]", true),
+            ("common", "claims: {tid: [t-1]}", "groups: [admins]", true),
+            ("t-1", "anyone: true", "groups: [admins]", true),
+        ] {
+            let oauth = format!(
+                "provider: azure, secretRef: {{name: sso}}, tenant: {tenant}, allow: {{{allow}}}"
+            );
+            let rules = format!("access: [{{who: {{{who}}}, readOnly: true}}]");
+            let spec = read(&format!("auth: {{oauth: {{{oauth}}}}}, {rules}")).unwrap();
+            let place = spec.validate_rules().err().map(|invalid| invalid.place);
+            let expected = (!is_valid).then_some("spec.access[0].who.claims.tid");
+            assert_eq!(place.as_deref(), expected, "{tenant}, {allow}, {who}");
         }
     }
 

@@ -58,8 +58,9 @@ pub struct OAuth {
     #[schemars(extend("maxProperties" = 32))]
     pub extra_parameters: BTreeMap<String, String>,
 
-    /// Leaves out the consent page, so that a link from anyone can sign a user in to any client.
-    /// Safe only where `clients` admits nothing but clients that you trust.
+    /// Leaves out the consent page for the clients that `clients` admits outright, and for
+    /// redirect URIs on loopback. Beside `dynamicRegistration: true` or the host `*`, a link from
+    /// anyone can obtain a user's token.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skip_consent: bool,
 
@@ -167,7 +168,8 @@ pub struct Lifetimes {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expiry_threshold: Option<Duration>,
 
-    /// A client that registered itself is forgotten after this long unused. Defaults to 14d.
+    /// A client that registers while this is set is forgotten after this long unused. By default
+    /// none is forgotten, because some, such as ChatGPT, never register again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<Duration>,
 }
@@ -177,6 +179,22 @@ pub(crate) fn validate_scopes(scopes: &[String], place: &str) -> Result<(), Inva
     let allowed = |c: char| c.is_ascii_graphic() && c != '"' && c != '\\';
     let valid = scopes.iter().all(|scope| !scope.is_empty() && scope.chars().all(allowed));
     ensure(valid, format_args!("{place}.scopes"), "each entry is one scope, without spaces")
+}
+
+/// Whether this name stands for all Entra tenants, or for the tenant of personal accounts.
+fn is_shared(tenant: &str) -> bool {
+    ["common", "organizations", "consumers", "9188040d-6c67-4c5b-b112-36a304b66dad"]
+        .iter()
+        .any(|name| name.eq_ignore_ascii_case(tenant))
+}
+
+fn names_tenants(who: &Who) -> bool {
+    who.claims.contains_key("tid") || who.issuer.is_some()
+}
+
+/// Whoever runs a tenant chooses the groups and most claims of its users.
+fn is_safe_with_any_tenant(who: &Who) -> bool {
+    names_tenants(who) || who.groups.is_empty() && who.claims.is_empty()
 }
 
 impl OAuth {
@@ -218,20 +236,29 @@ impl OAuth {
             .collect()
     }
 
-    /// Checks `allow` against an Entra tenant, which the Secret may name too. Some names stand for
-    /// all tenants, and whoever runs a tenant chooses the groups and most claims of its users.
+    /// Checks `allow` against an Entra tenant, which the Secret may name too.
     pub fn validate_tenant(&self, tenant: &str, place: &str) -> Result<(), InvalidField> {
-        let shared = ["common", "organizations", "consumers"];
-        let safe = self.allow.as_ref().is_some_and(|allow| {
-            allow.claims.contains_key("tid")
-                || allow.issuer.is_some()
-                || allow.groups.is_empty() && allow.claims.is_empty()
-        });
+        if !is_shared(tenant) || self.allow.as_ref().is_some_and(names_tenants) {
+            return Ok(());
+        }
         ensure(
-            safe || !shared.iter().any(|name| name.eq_ignore_ascii_case(tenant)),
+            self.allow.as_ref().is_some_and(is_safe_with_any_tenant),
             format_args!("{place}.allow"),
             "this tenant admits the whole world; list tenants in claims.tid, or set anyone: true",
+        )?;
+        // Access rules are checked without the Secret, so the profile has to say so itself.
+        ensure(
+            self.tenant.as_deref().is_some_and(is_shared),
+            format_args!("{place}.tenant"),
+            "the issuer URL names a tenant that admits the whole world; name it here too",
         )
+    }
+
+    /// Whether the administrator of any Entra tenant could make their users match `who`.
+    pub(crate) fn lets_any_tenant_claim(&self, who: &Who) -> bool {
+        self.tenant.as_deref().is_some_and(is_shared)
+            && !self.allow.as_ref().is_some_and(names_tenants)
+            && !is_safe_with_any_tenant(who)
     }
 
     pub(crate) fn validate(&self, place: &str) -> Result<(), InvalidField> {

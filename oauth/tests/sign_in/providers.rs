@@ -24,14 +24,19 @@ async fn a_provider_that_admits_the_world_does_not_start_without_allow() {
         (Flavor::Google, ""),
         (Flavor::Github, ""),
         (Flavor::Entra, "tenant: organizations"),
+        (Flavor::Entra, "tenant: 9188040d-6c67-4c5b-b112-36a304b66dad"),
         (Flavor::Entra, "tenant: organizations, allow: {groups: [admins]}"),
     ] {
         let error = World::prepare(flavor, fields).await.setup_error();
         assert!(error.contains("admits the whole world"), "{error}");
     }
-    let world = World::prepare(Flavor::Entra, "").await;
-    world.set_secret("issuerUrl", &format!("{}/common/v2.0", world.provider.issuer()));
-    assert!(world.setup_error().contains("admits the whole world"));
+    for (fields, place) in [("", "allow"), ("tenant: t-1, allow: {anyone: true}", "tenant")] {
+        let world = World::prepare(Flavor::Entra, fields).await;
+        world.set_secret("issuerUrl", &format!("{}/common/v2.0", world.provider.issuer()));
+        let error = world.setup_error();
+        assert!(error.starts_with(&format!("spec.auth.oauth.{place}")), "{error}");
+        assert!(error.contains("admits the whole world"), "{error}");
+    }
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@ use std::io::Read;
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde_json::Value;
+use toolquay_crds::json;
 
 use self::yaml::Kind;
 use crate::surrogates;
@@ -69,13 +70,13 @@ pub fn decode(mut bytes: Bytes) -> Result<Bytes, TextError> {
 /// Every document of a manifest or profile file. A key that is written twice is an error.
 pub fn values(bytes: Bytes) -> Result<Vec<Value>, TextError> {
     let text = decode(bytes)?;
-    let not_json = match serde_json::from_slice(&text) {
+    let not_json = match json::from_slice(&text) {
         Ok(value) => return repeated_keys::refuse(&text).map(|()| vec![value]),
         Err(error) => error,
     };
     let documents = from_yaml(&text, Kind::Manifests, not_json)?;
     let read = |json: &Vec<u8>| {
-        let value = serde_json::from_slice(json).map_err(TextError::Json)?;
+        let value = json::from_slice(json).map_err(TextError::Json)?;
         // Keys that differ in YAML, as `1` and `"1"` do, may be one key in JSON.
         repeated_keys::refuse(json).map(|()| value)
     };

@@ -13,6 +13,7 @@ mod deployment;
 mod duration;
 mod expose;
 mod field_path;
+pub mod json;
 mod oauth;
 mod origin;
 mod pin;

@@ -7,7 +7,9 @@ use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
 use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
+use toolquay_crds::json;
 use url::Url;
 
 use crate::crypto::{Time, decode, encode};
@@ -68,6 +70,15 @@ impl KeySet {
     }
 }
 
+/// What a JWT says, without a check of who says so.
+pub(crate) fn unverified_claims<T: DeserializeOwned>(token: &[u8]) -> Option<T> {
+    let mut parts = str::from_utf8(token).ok()?.split('.');
+    let (Some(payload), Some(_), None) = (parts.nth(1), parts.next(), parts.next()) else {
+        return None;
+    };
+    json::from_slice(&decode(payload)?).ok()
+}
+
 /// RFC 7518 section 6 gives a curve's coordinates a fixed length, and RSA's numbers no leading
 /// zero. Issuers get both wrong for some of their keys, and the verifier takes only the right form.
 fn in_standard_form(mut key: Value) -> Value {
@@ -103,7 +114,7 @@ impl Jwks {
 
     /// The keys in JWKS text, if it has any.
     pub(crate) fn fixed(text: &str) -> Option<Self> {
-        let keys = serde_json::from_str::<KeySet>(text).ok()?.usable();
+        let keys = json::from_slice::<KeySet>(text.as_bytes()).ok()?.usable();
         let known = Arc::new(Known { keys, ..Known::default() });
         (!known.keys.is_empty()).then(|| Self {
             source: None,
@@ -117,6 +128,8 @@ impl Jwks {
         let header = (jsonwebtoken::decode_header(token))
             .map(|header| Header { alg: header.alg, kid: header.kid })
             .map_err(|_| Failure::refused("no JWT"))?;
+        unverified_claims::<IgnoredAny>(token.as_bytes())
+            .ok_or_else(|| Failure::refused("with claims that cannot be read"))?;
         let known = self.for_header(&header).await;
         let mut validation = Validation::new(header.alg);
         validation.set_required_spec_claims(&["aud", "iss", "sub"]);

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use toolquay_crds::JwtIssuer;
 
 use crate::crypto::Time;
-use crate::jwks::{Jwks, KeySource};
+use crate::jwks::{Jwks, KeySource, unverified_claims};
 use crate::principal::SubjectToken;
 use crate::remote::{Remote, warn_if_cleartext};
 use crate::{Failure, Principal, SetupError};
@@ -53,7 +53,7 @@ impl Issuers {
         struct Unverified {
             iss: String,
         }
-        let unverified = jsonwebtoken::dangerous::insecure_decode_claims::<Unverified>(token).ok();
+        let unverified = unverified_claims::<Unverified>(token.as_bytes());
         let issuer = unverified.as_ref().map(|claims| claims.iss.as_str());
         let mut outcome = Err(Failure::refused("from no known issuer"));
         for (spec, keys) in self.0.iter().filter(|(spec, _)| Some(&*spec.issuer) == issuer) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use http::{HeaderMap, Method, StatusCode, header};
 use reqwest::RequestBuilder;
 use serde::de::DeserializeOwned;
+use toolquay_crds::json;
 use toolquay_net::{LastingClient, describe, read_limited};
 use url::{Host, Url};
 
@@ -59,7 +60,8 @@ impl Remote {
         let request = finish(request.header(header::ACCEPT, "application/json"));
         let mut response = request.send().await.map_err(|error| failed(describe(&error)))?;
         let body = read_limited(&mut response, self.limit).await;
-        let body = body.map_err(|error| failed(error.to_string()))?.into();
+        let body = Vec::from(body.map_err(|error| failed(error.to_string()))?);
+        json::check_keys(&body).map_err(|error| failed(error.to_string()))?;
         let headers = std::mem::take(response.headers_mut());
         Ok(Reply { status: response.status(), headers, body, source })
     }

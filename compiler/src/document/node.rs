@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use indexmap::IndexMap;
 use serde_json::Value;
+use toolquay_crds::json;
 
 use super::{Flaw, means_true};
 use crate::walk_json::{Cursor, Lengths};
@@ -124,7 +125,7 @@ impl Node {
             })
         };
         let parsed =
-            cell.get_or_init(|| Box::new(serde_json::from_slice(&self.json).map_err(unreadable)));
+            cell.get_or_init(|| Box::new(json::from_slice(&self.json).map_err(unreadable)));
         parsed.as_ref().as_ref().map_err(Clone::clone)
     }
 }

@@ -25,7 +25,7 @@ pub(super) fn embed(
     if !refers_to_a_file(&json) {
         return Ok(json);
     }
-    let mut root: Value = serde_json::from_slice(&json).map_err(TextError::Json)?;
+    let mut root: Value = toolquay_crds::json::from_slice(&json).map_err(TextError::Json)?;
     let root_path = join("", path).unwrap_or_default();
     let (mut files, mut unreadable) = (Map::new(), Map::new());
     let mut found = BTreeSet::new();
@@ -61,7 +61,8 @@ pub(super) fn embed(
         if size > text::MAX_FILE_BYTES {
             return Err(DocumentError::SiblingsTooLarge(file));
         }
-        match json.and_then(|json| serde_json::from_slice(&json).map_err(TextError::Json)) {
+        match json.and_then(|json| toolquay_crds::json::from_slice(&json).map_err(TextError::Json))
+        {
             Ok(mut value) => {
                 rewrite(&mut value, &file, &mut pending);
                 files.insert(file, value);

@@ -1,9 +1,8 @@
 //! Cuts a reply down to a size limit, at the boundary of a record wherever there is one.
 
 use serde_json::json;
-use serde_json::value::RawValue;
 
-use super::json::Members;
+use super::json::{items, members};
 use crate::shorten::shorten;
 
 /// Each level that is cut into is read once more, so deeper ones are left out whole.
@@ -69,50 +68,52 @@ impl Cutter {
         room: usize,
         path: &mut Vec<&'j str>,
     ) -> Option<String> {
-        let members = serde_json::from_str::<Members<'_>>(json).map_or(Vec::new(), |all| all.0);
-        let is_large = |value: &RawValue| value.get().len() > room / LARGE;
-        let least = |(key, value): &(&RawValue, &RawValue)| {
-            key.get().len()
-                + ":,".len()
-                + if is_large(value) { "null".len() } else { value.get().len() }
+        let is_large = |value: &str| value.len() > room / LARGE;
+        let least = |(key, value): (&str, &str)| {
+            key.len() + ":,".len() + if is_large(value) { "null".len() } else { value.len() }
         };
-        let (count, mut spare) = fitting(members.iter().map(least), room);
-        let kept = &members[..count];
+        let (count, mut spare) = fitting(members(json).map(least), room);
+        let mut rest = members(json);
+        let kept: Vec<_> = rest.by_ref().take(count).collect();
         let mut large: Vec<usize> = (0..count).filter(|at| is_large(kept[*at].1)).collect();
-        large.sort_by_key(|at| kept[*at].1.get().len());
+        large.sort_by_key(|at| kept[*at].1.len());
         let mut rooms = vec![usize::MAX; count];
         for (rank, at) in large.iter().enumerate() {
-            let share = kept[*at].1.get().len().min(spare / (large.len() - rank));
+            let share = kept[*at].1.len().min(spare / (large.len() - rank));
             (rooms[*at], spare) = (share + "null".len(), spare - share);
         }
 
         self.out.push('{');
         for (at, (key, value)) in kept.iter().enumerate() {
-            self.out.extend([&","[..at.min(1)], key.get(), ":"]);
-            path.push(key.get().trim_matches('"'));
-            self.write(value.get(), rooms[at], path);
+            self.out.extend([&","[..at.min(1)], key, ":"]);
+            path.push(key.trim_matches('"'));
+            self.write(value, rooms[at], path);
             path.pop();
         }
         self.out.push('}');
-        (count < members.len()).then(|| format!("the first {count} of {} fields", members.len()))
+        let total = count + rest.count();
+        (count < total).then(|| format!("the first {count} of {total} fields"))
     }
 
     /// Only a first record that is too large by itself is cut into.
     fn items<'j>(&mut self, json: &'j str, room: usize, path: &mut Vec<&'j str>) -> Option<String> {
-        let items: Vec<&RawValue> = serde_json::from_str(json).unwrap_or_default();
-        let (mut count, spare) = fitting(items.iter().map(|item| item.get().len() + 1), room);
+        let (mut count, spare) = fitting(items(json).map(|item| item.len() + 1), room);
+        let mut rest = items(json);
         self.out.push('[');
-        for (at, item) in items[..count].iter().enumerate() {
-            self.out.extend([&","[..at.min(1)], item.get()]);
+        for (at, item) in rest.by_ref().take(count).enumerate() {
+            self.out.extend([&","[..at.min(1)], item]);
         }
-        if let (0, Some(first)) = (count, items.first()) {
+        if count == 0
+            && let Some(first) = rest.next()
+        {
             path.push("0");
-            self.write(first.get(), spare, path);
+            self.write(first, spare, path);
             path.pop();
             count = 1;
         }
         self.out.push(']');
-        (count < items.len()).then(|| format!("the first {count} of {} records", items.len()))
+        let total = count + rest.count();
+        (count < total).then(|| format!("the first {count} of {total} records"))
     }
 
     fn text(&mut self, json: &str, room: usize) -> Option<String> {

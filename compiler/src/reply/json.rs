@@ -1,10 +1,10 @@
 //! Works on JSON as text.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
+
+use crate::walk_json::Cursor;
 
 pub(super) fn check(text: &str) -> serde_json::Result<()> {
     serde_json::from_str::<IgnoredAny>(text).map(drop)
@@ -41,27 +41,16 @@ pub(super) fn wrapped(json: Cow<'_, str>) -> Cow<'_, str> {
     if json.starts_with('{') { json } else { ["{\"result\":", &json, "}"].concat().into() }
 }
 
-/// The members of an object in their order, repeated keys included, with their values unparsed.
-pub(super) struct Members<'j>(pub(super) Vec<(&'j RawValue, &'j RawValue)>);
+/// The keys, in their quotes, and the values of a valid object, repeated keys included.
+pub(super) fn members(json: &str) -> impl Iterator<Item = (&str, &str)> {
+    let mut cursor = Cursor::new(json);
+    std::iter::from_fn(move || cursor.next_entry().then(|| (cursor.key(), cursor.value()))).fuse()
+}
 
-impl<'j> Deserialize<'j> for Members<'j> {
-    fn deserialize<D: Deserializer<'j>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Collect;
-        impl<'j> Visitor<'j> for Collect {
-            type Value = Members<'j>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'j>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose())
-                    .collect::<Result<_, _>>()
-                    .map(Members)
-            }
-        }
-        deserializer.deserialize_map(Collect)
-    }
+/// The items of a valid array.
+pub(super) fn items(json: &str) -> impl Iterator<Item = &str> {
+    let mut cursor = Cursor::new(json);
+    std::iter::from_fn(move || cursor.next_entry().then(|| cursor.value())).fuse()
 }
 
 /// The text of a JSON string.
@@ -73,7 +62,6 @@ pub(super) fn unquoted(json: &str) -> serde_json::Result<Cow<'_, str>> {
 }
 
 pub(super) fn has_member(json: &str, key: &str) -> bool {
-    let is_key =
-        |(quoted, _): &(&RawValue, _)| unquoted(quoted.get()).is_ok_and(|text| text == key);
-    serde_json::from_str::<Members<'_>>(json).is_ok_and(|members| members.0.iter().any(is_key))
+    json.trim_start().starts_with('{')
+        && members(json).any(|(quoted, _)| unquoted(quoted).is_ok_and(|text| text == key))
 }

@@ -134,8 +134,12 @@ impl FixedTool {
             Self::Describe => Ask::Describe { name: take(&mut given, "name", "a tool's name")? },
             Self::CallRead | Self::CallWrite => Ask::Call {
                 name: take(&mut given, "name", "a tool's name")?,
-                arguments: take::<Option<_>>(&mut given, "arguments", "an object")?
-                    .unwrap_or_default(),
+                arguments: match given.remove("arguments") {
+                    // Not through serde, which would round a long number on the way.
+                    Some(Value::Object(arguments)) => arguments,
+                    None | Some(Value::Null) => Arguments::new(),
+                    Some(_) => return Err(r#"argument "arguments": must be an object"#.into()),
+                },
             },
         };
         match given.keys().next() {

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use anyhow::{Context, bail, ensure};
 use clap::Args;
 use http::{HeaderName, HeaderValue};
+use serde::Deserialize;
 use serde_json::Value;
 use toolquay_compiler::{Arguments, Request, Tool, did_you_mean};
-use toolquay_crds::CredentialPlace;
+use toolquay_crds::{CredentialPlace, json};
 
 use crate::access::Access;
 use crate::backend::Network;
@@ -47,7 +48,7 @@ pub(crate) struct CallArgs {
 /// Exits with 1 if the result is a tool error.
 pub(super) async fn run(args: CallArgs, common: &CommonArgs) -> anyhow::Result<ExitCode> {
     let Value::Object(arguments) =
-        serde_json::from_str(&args.args).context("--args is not JSON")?
+        json::from_slice(args.args.as_bytes()).context("--args is not JSON")?
     else {
         bail!(r#"--args: expected an object, such as '{{"id": 7}}'"#);
     };
@@ -83,15 +84,26 @@ pub(super) async fn run(args: CallArgs, common: &CommonArgs) -> anyhow::Result<E
     let target = gateway.target(&args.tool, &caller).context(unknown)?;
     let outcome = gateway.invoke(target, arguments, &caller).await;
     let result = outcome.result();
-    let json: Value = serde_json::from_slice(&result.to_json())?;
-    if args.json {
-        terminal::print(format!("{json:#}"))?;
-    } else {
-        json["content"].as_array().into_iter().flatten().try_for_each(|block| {
-            show(&block["text"].as_str().map_or_else(|| block.to_string(), str::to_owned))
-        })?;
-    }
+    print_result(&result.to_json(), args.json)?;
     Ok(if result.is_error() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// The call has run, so its result is printed even if it cannot be read as a tree.
+fn print_result(result: &[u8], is_whole: bool) -> anyhow::Result<()> {
+    #[derive(Deserialize)]
+    struct Content {
+        content: Vec<Value>,
+    }
+    if is_whole {
+        let indented = json::from_slice(result).map(|tree: Value| format!("{tree:#}"));
+        return Ok(terminal::print(
+            indented.unwrap_or_else(|_| String::from_utf8_lossy(result).into()),
+        )?);
+    }
+    for block in serde_json::from_slice::<Content>(result)?.content {
+        show(&block["text"].as_str().map_or_else(|| block.to_string(), str::to_owned))?;
+    }
+    Ok(())
 }
 
 /// Not left to clap, whose errors would quote the key.

@@ -87,8 +87,11 @@ pub(super) enum Data {
 
 impl Data {
     pub(super) fn new(json: &[u8]) -> anyhow::Result<Self> {
-        if json.len() <= MAX_PLAIN_BYTES {
-            let pretty = format!("{:#}\n", serde_json::from_slice::<Value>(json)?);
+        // What cannot be read as a tree is kept as it is, gzipped.
+        if json.len() <= MAX_PLAIN_BYTES
+            && let Ok(tree) = toolquay_crds::json::from_slice::<Value>(json)
+        {
+            let pretty = format!("{tree:#}\n");
             if pretty.len() <= MAX_PLAIN_BYTES {
                 return Ok(Self::Plain(pretty));
             }

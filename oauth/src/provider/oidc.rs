@@ -1,11 +1,10 @@
 //! Who a user is, according to an OpenID Connect provider.
 
-use jsonwebtoken::dangerous::insecure_decode_claims;
 use toolquay_crds::{OAuth, Provider as Kind};
 
 use super::discovery::Endpoints;
 use super::{Account, Proof, Provider, Tokens};
-use crate::jwks::Jwks;
+use crate::jwks::{Jwks, unverified_claims};
 use crate::verified::{CONTACT_CLAIMS, entra_sign_in_names};
 use crate::{Claims, Failure, Identity, Unavailable};
 
@@ -55,7 +54,7 @@ impl Provider {
         let userinfo = self.userinfo(endpoints, access_token).await?;
         // It needs no signature check, since it came straight from the token endpoint.
         let in_access_token = matches!(self.spec.provider, Kind::Keycloak | Kind::Okta)
-            .then(|| insecure_decode_claims::<Claims>(access_token).ok());
+            .then(|| unverified_claims::<Claims>(access_token.as_bytes()));
         let userinfo = userinfo.filter(|info| info.get("sub") == claims.get("sub"));
         let lacks_userinfo = endpoints.userinfo.is_some() && userinfo.is_none();
         let sources: Vec<_> = userinfo.into_iter().chain(in_access_token.flatten()).collect();
@@ -130,8 +129,7 @@ impl Provider {
             return Ok(None);
         }
         // OpenID Connect Core, section 5.3.2, lets the answer be signed.
-        let signed =
-            || insecure_decode_claims(&reply.body).ok().filter(|_| reply.status.is_success());
+        let signed = || unverified_claims(&reply.body).filter(|_| reply.status.is_success());
         let info: Claims = reply.json().or_else(|cause| signed().ok_or(cause))?;
         let subject = if self.spec.provider == Kind::Github { "id" } else { "sub" };
         match info.get(subject) {

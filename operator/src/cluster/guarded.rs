@@ -17,7 +17,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use toolquay_crds::{
     BackendAuth, BackendAuthSpec, BackendAuthStatus, Blanks, InvalidField, McpProfile,
-    McpProfileSpec, McpProfileStatus,
+    McpProfileSpec, McpProfileStatus, json,
 };
 
 use crate::names::{Key, REQUESTED_AT};
@@ -77,8 +77,19 @@ impl<K: OwnKind> Guarded<K> {
 #[derive(Deserialize)]
 struct Envelope {
     metadata: Essentials,
-    spec: Option<Box<RawValue>>,
-    status: Option<Box<RawValue>>,
+    spec: Option<Unparsed>,
+    status: Option<Unparsed>,
+}
+
+/// The text of a value, unless it has a key that the JSON parser reserves. `RawValue` reads past the
+/// whole value before it refuses one, so the other objects of the list or the watch are still read.
+struct Unparsed(Option<Box<RawValue>>);
+
+impl<'de> Deserialize<'de> for Unparsed {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(deserializer).ok();
+        Ok(Self(raw.filter(|raw| json::check_keys(raw.get().as_bytes()).is_ok())))
+    }
 }
 
 /// Metadata without `managedFields`, which is as large and as deep as the spec.
@@ -99,9 +110,17 @@ struct Essentials {
 impl<'de, K: OwnKind> Deserialize<'de> for Guarded<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Envelope { mut metadata, spec, status } = Envelope::deserialize(deserializer)?;
-        let spec = spec.as_deref().map_or("{}", RawValue::get);
+        let spec = spec.as_ref().map_or(Some("{}"), |it| it.0.as_deref().map(RawValue::get));
+        let spec = spec.ok_or_else(|| InvalidField {
+            place: "spec".into(),
+            problem: "a key that begins with $serde_json::private is reserved by the JSON parser"
+                .into(),
+        });
         let applied = metadata.annotations.get(LAST_APPLIED);
-        let is_whole = applied.map_or(Ok(()), |applied| check_applied::<K>(applied, spec));
+        let spec = spec.and_then(|spec| {
+            applied.map_or(Ok(()), |applied| check_applied::<K>(applied, spec))?;
+            parse_spec(spec)
+        });
         metadata.annotations.retain(|name, _| name == REQUESTED_AT);
         Ok(Self {
             metadata: ObjectMeta {
@@ -115,8 +134,10 @@ impl<'de, K: OwnKind> Deserialize<'de> for Guarded<K> {
                 annotations: Some(metadata.annotations),
                 ..Default::default()
             },
-            spec: is_whole.and_then(|()| parse_spec(spec)),
-            status: status.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default(),
+            spec,
+            status: status
+                .and_then(|raw| serde_json::from_str(raw.0?.get()).ok())
+                .unwrap_or_default(),
         })
     }
 }
@@ -124,7 +145,8 @@ impl<'de, K: OwnKind> Deserialize<'de> for Guarded<K> {
 /// Client-side apply drops each key without a value before the API server can refuse it, so a
 /// guard that was left empty shows only in the annotation.
 fn check_applied<K: OwnKind>(applied: &str, spec: &str) -> Result<(), InvalidField> {
-    let [applied, spec] = [applied, spec].map(|json| serde_json::from_str::<Value>(json).ok());
+    let [applied, spec] =
+        [applied, spec].map(|text| json::from_slice::<Value>(text.as_bytes()).ok());
     let Some((written, spec)) = applied.as_ref().and_then(|it| it.get("spec")).zip(spec) else {
         return Ok(());
     };
@@ -186,6 +208,16 @@ mod tests {
         match serde_json::from_str(&event).unwrap() {
             WatchEvent::Added(profile) => profile,
             other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_key_that_the_parser_reserves_spoils_only_its_own_spec() {
+        for key in ["$serde_json::private::RawValue", "$serde_json::private::Number"] {
+            let spec = json!({"backends": [{"arguments": {"a": {"value": {key: "1"}}}}]});
+            let profile = watched(&spec.to_string(), "{}");
+            assert!(profile.spec.unwrap_err().to_string().contains("reserved"));
+            assert_eq!(profile.status.tools, Some(3));
         }
     }
 

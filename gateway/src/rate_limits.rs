@@ -1,8 +1,10 @@
 //! Rate limits: each allowance is a log of its latest calls, so no window ever holds more than its
-//! limit. Replicas keep the logs in Redis. Without it, or while it is away, each keeps its own.
+//! limit. Replicas keep the logs in Redis. Without `spec.redis`, each keeps its own.
+//!
+//! While Redis is away, the calls that a limit covers are refused. A replica knows neither what the
+//! others have let through nor how many there are, so any count of its own would exceed the limit.
 
 use std::collections::{HashMap, VecDeque};
-use std::fmt;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -13,8 +15,8 @@ use toolquay_oauth::{Principal, Redis, Script};
 
 use crate::record::RATE_LIMIT_FALLBACKS;
 
-/// After Redis has failed, how long calls go on without waiting for it.
-const PAUSE: Duration = Duration::from_secs(2);
+/// After Redis has failed, how long calls are refused without waiting for it.
+const PAUSE: Duration = Duration::from_secs(1);
 
 /// Takes a call from every allowance or from none. It gives the longest wait, and whose it is.
 static TAKE: LazyLock<Script> = LazyLock::new(|| {
@@ -65,23 +67,20 @@ struct Local {
 
 type User = [u8; 16];
 
-/// A limit that is used up.
-pub(crate) struct Exceeded<'a> {
-    limit: &'a RateLimit,
-    wait: Duration,
+/// Why a call may not be made, in words for the model.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal<'a> {
+    #[error("{}", used_up(.0, *.1))]
+    UsedUp(&'a RateLimit, Duration),
+    #[error("it has a rate limit, which cannot be checked at the moment. Try again shortly")]
+    Unchecked,
 }
 
-impl fmt::Display for Exceeded<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let RateLimit { per, calls, window, .. } = self.limit;
-        let whose = if *per == Per::User { "each user" } else { "all users together" };
-        let seconds = self.wait.as_millis().div_ceil(1000);
-        let unit = if seconds == 1 { "second" } else { "seconds" };
-        write!(
-            f,
-            "the rate limit is {calls} in {window} for {whose}. Try again in {seconds} {unit}"
-        )
-    }
+fn used_up(RateLimit { per, calls, window, .. }: &RateLimit, wait: Duration) -> String {
+    let whose = if *per == Per::User { "each user" } else { "all users together" };
+    let seconds = wait.as_millis().div_ceil(1000);
+    let unit = if seconds == 1 { "second" } else { "seconds" };
+    format!("the rate limit is {calls} in {window} for {whose}. Try again in {seconds} {unit}")
 }
 
 impl RateLimits {
@@ -104,7 +103,7 @@ impl RateLimits {
         &self,
         indexes: &[usize],
         caller: Option<&Principal>,
-    ) -> Result<(), Exceeded<'_>> {
+    ) -> Result<(), Refusal<'_>> {
         if indexes.is_empty() || self.limits.is_empty() {
             return Ok(());
         }
@@ -114,13 +113,13 @@ impl RateLimits {
             Per::Profile => (*index, User::default()),
         };
         let allowances: Vec<_> = indexes.iter().map(whose).collect();
-        let shared = match &self.redis {
+        let longest_wait = match &self.redis {
             Some(redis) => Box::pin(self.take_shared(redis, &allowances)).await,
-            None => None,
+            None => Some(self.take_local(&allowances)),
         };
-        match shared.unwrap_or_else(|| self.take_local(&allowances)) {
+        match longest_wait.ok_or(Refusal::Unchecked)? {
             (Duration::ZERO, _) => Ok(()),
-            (wait, at) => Err(Exceeded { limit: &self.limits[indexes[at]].spec, wait }),
+            (wait, at) => Err(Refusal::UsedUp(&self.limits[indexes[at]].spec, wait)),
         }
     }
 
@@ -147,7 +146,7 @@ impl RateLimits {
                 Err(_) if is_paused() => {}
                 Err(cause) => {
                     self.local().redis_paused_until = Some(Instant::now() + PAUSE);
-                    tracing::warn!("rate limits count in each process for now: {cause}");
+                    tracing::warn!("calls that have a rate limit are refused: {cause}");
                 }
             }
         }

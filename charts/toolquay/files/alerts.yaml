@@ -22,11 +22,11 @@ groups:
         annotations:
           summary: Logins at {{ $labels.namespace }}/{{ $labels.profile }} end because used refresh tokens return; the audit log names the clients.
       - alert: ToolquayRateLimitsNotShared
-        expr: sum by (namespace, profile) (rate(toolquay_rate_limit_fallbacks_total[5m])) > 0
-        for: 10m
+        expr: sum by (namespace, profile) (rate(toolquay_rate_limit_fallbacks_total[1m])) > 0
+        for: 2m
         labels: {severity: warning}
         annotations:
-          summary: The Redis of {{ $labels.namespace }}/{{ $labels.profile }} is away, so each replica applies the rate limits alone.
+          summary: The Redis of {{ $labels.namespace }}/{{ $labels.profile }} is away, so the calls that have a rate limit are refused.
       - alert: ToolquayProfileStalled
         expr: max by (namespace) (toolquay_operator_profiles{state="Stalled"}) > 0
         for: 15m

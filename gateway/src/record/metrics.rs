@@ -66,7 +66,7 @@ impl Metrics {
             "Requests that sign-in turned away",
             refusals.clone(),
         );
-        let help = "Calls that one process limited alone, because Redis was away";
+        let help = "Calls that were refused because Redis, which holds their rate limit, was away";
         registry.register("rate_limit_fallbacks", help, RATE_LIMIT_FALLBACKS.clone());
         let help = "Requests and connections for which there was no memory or no room";
         registry.register("overload_refusals", help, OVERLOAD_REFUSALS.clone());

@@ -113,7 +113,10 @@ impl Tool {
                 idempotent_hint: read_only || operation.method.is_idempotent(),
             },
         });
-        let definition = definition.map_err(|error| Flaw::Malformed(error.to_string()))?;
+        // A document's text becomes keys here, and the definition is parsed again later.
+        let definition = definition
+            .and_then(|json| toolquay_crds::json::check_keys(json.as_bytes()).map(|()| json))
+            .map_err(|error| Flaw::Malformed(error.to_string()))?;
         let trim = Trim::new(replies, &layout.plan);
         Ok(Self {
             name: name.to_owned(),
@@ -178,12 +181,24 @@ impl Tool {
     /// model picked are for [`Self::trim`].
     pub fn request_as(
         &self,
+        arguments: Arguments,
+        claims: Claims<'_>,
+    ) -> Result<(Request, Picked), ArgumentError> {
+        self.request_within(arguments, claims, &mut |_| true)
+    }
+
+    /// The same for a server that counts its memory. Before explaining why the arguments do not
+    /// fit, it asks whether there is `room` for so many bytes, and says less if there is not.
+    pub fn request_within(
+        &self,
         mut arguments: Arguments,
         claims: Claims<'_>,
+        room: &mut dyn FnMut(usize) -> bool,
     ) -> Result<(Request, Picked), ArgumentError> {
         let picked = self.trim.take_picked(&mut arguments)?;
         pins::refuse_overrides(&self.plan, &arguments)?;
-        let mut arguments = self.validation.check(&self.plan, || self.input_schema(), arguments)?;
+        let mut arguments =
+            self.validation.check(&self.plan, || self.input_schema(), arguments, room)?;
         pins::fill(&self.plan, &mut arguments, claims)?;
         Ok((self.plan.build(arguments.as_object().expect("made from an object"))?, picked))
     }

@@ -23,6 +23,9 @@ const MAX_PATTERN_ATOMS: u64 = 50_000;
 /// How much the repeated keys of one argument may add to a query or a form.
 const MAX_KEY_BYTES: usize = 16 << 20;
 
+/// Says whether this many bytes of memory are free for explaining why arguments do not fit.
+type Room<'r> = &'r mut dyn FnMut(usize) -> bool;
+
 /// Arguments that cannot become a request. The text is written for the model.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -54,6 +57,7 @@ impl Validation {
         plan: &Plan,
         schema: impl Fn() -> Value,
         mut arguments: Arguments,
+        room: Room<'_>,
     ) -> Result<Value, ArgumentError> {
         let validator =
             self.validator.get_or_init(|| build(schema())).as_ref().map_err(|error| {
@@ -65,7 +69,7 @@ impl Validation {
         check_extent(plan, &arguments)?;
         let mut arguments = Value::Object(arguments);
         if !validator.is_valid(&arguments) {
-            return Err(explain::faults(validator, schema(), plan, &arguments));
+            return Err(explain::faults(validator, schema(), plan, &arguments, room));
         }
         if integers::may_need_mending(&arguments) {
             integers::mend(&mut arguments, &[schema()]);

@@ -9,6 +9,7 @@ pub mod documents;
 mod mutation;
 pub mod oauth;
 pub mod profiles;
+pub mod protocol;
 pub mod replies;
 pub mod requests;
 mod samples;

@@ -3,11 +3,17 @@
 use super::*;
 
 fn hold(seeds: Vec<Vec<u8>>, check: fn(&[u8]) -> bool) {
+    hold_for(5, seeds, check);
+}
+
+/// `FUZZ_ROUNDS` asks for another number of mutations of each seed.
+fn hold_for(rounds: u64, seeds: Vec<Vec<u8>>, check: fn(&[u8]) -> bool) {
+    let rounds = std::env::var("FUZZ_ROUNDS").map_or(rounds, |rounds| rounds.parse().unwrap());
     let mutator = Mutator::new(&seeds);
     for (index, seed) in (0..).zip(seeds) {
         assert!(check(&seed), "this seed is refused: {}", String::from_utf8_lossy(&seed));
-        for round in 0..5 {
-            mutator.mutate(&seed, index * 5 + round).map(|input| check(&input));
+        for round in 0..rounds {
+            mutator.mutate(&seed, index * rounds + round).map(|input| check(&input));
         }
     }
 }
@@ -20,6 +26,11 @@ fn documents_give_valid_tools() {
 #[test]
 fn profiles_read_alike_however_they_are_saved() {
     hold(profiles::seeds(), profiles::check);
+}
+
+#[test]
+fn the_direct_path_reads_only_what_rmcp_reads_alike() {
+    hold_for(200, protocol::seeds(), protocol::check);
 }
 
 #[test]

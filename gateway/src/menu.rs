@@ -14,15 +14,6 @@ pub(crate) enum Target<'g> {
     Fixed(FixedTool),
 }
 
-impl<'g> Target<'g> {
-    pub(crate) fn name(self) -> &'g str {
-        match self {
-            Self::Tool(tool) => tool.name(),
-            Self::Fixed(fixed) => fixed.name(),
-        }
-    }
-}
-
 impl Gateway {
     /// The entries of `tools/list`, as JSON.
     pub(crate) fn definitions(&self, caller: &Caller) -> impl Iterator<Item = &str> {

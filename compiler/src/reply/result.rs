@@ -49,6 +49,19 @@ impl ToolResult<'_> {
         self.is_error
     }
 
+    /// At most how many bytes [`Self::write_members`] appends.
+    pub fn max_json_bytes(&self) -> usize {
+        // A control character becomes an escape of six bytes.
+        let escaped = |text: &str| 6 * text.len() + 128;
+        let content = match &self.content {
+            // It has no control characters, and goes out twice: once as a string.
+            Content::Json(json) => 3 * json.len() + 128,
+            Content::Text(text) => escaped(text),
+            Content::Bytes { media_type, bytes } => escaped(media_type) + 2 * bytes.len(),
+        };
+        content + self.notes.iter().map(|note| escaped(note)).sum::<usize>()
+    }
+
     /// Appends the members of MCP's `CallToolResult`, without the braces around them.
     pub fn write_members(&self, out: &mut Vec<u8>) {
         let string = |out: &mut Vec<u8>, before: &str, text: &str| {

@@ -1,13 +1,14 @@
 //! Says what is wrong with arguments that do not fit their schema.
 //!
 //! The validator collects every fault before it gives the first, and under nested alternatives
-//! their number multiplies with each level. So they are counted beforehand.
+//! their number multiplies with each level. Each of those also holds a copy of the value at fault.
+//! So their number and their memory are estimated beforehand.
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
-use super::{ArgumentError, Outline};
+use super::{ArgumentError, Outline, Room};
 use crate::near_miss::did_you_mean;
 use crate::request::Plan;
 
@@ -16,26 +17,33 @@ const MAX_FAULTS: usize = 5;
 /// How many faults the validator may have to collect, and through how many schemas at once.
 const MAX_COLLECTED: usize = 100_000;
 const MAX_NESTED_SCHEMAS: usize = 128;
+/// How much memory the collected faults may take, even where there is room for more.
+const MAX_COLLECTED_BYTES: usize = 64 << 20;
+/// What one fault takes, without its path and its copy of the value.
+const FAULT_BYTES: usize = 400;
 
 pub(super) fn faults(
     validator: &Validator,
     schema: Outline<'_>,
     plan: &Plan,
     arguments: &Value,
+    room: Room<'_>,
 ) -> ArgumentError {
-    let too_costly = |counts| {
-        let mut tally = Tally { left: MAX_COLLECTED };
+    // The argument at which collecting becomes too costly, if there is one.
+    let mut too_costly = |counts| {
+        let mut tally = Tally { left: MAX_COLLECTED, bytes: 0 };
         arguments.as_object().into_iter().flatten().find_map(|(name, value)| {
-            tally.add(schema.member(name)?, value, counts, 0).is_none().then_some(name)
+            let place = Place { counts, depth: 0, path_bytes: name.len() };
+            let is_counted = tally.add(schema.member(name)?, value, place).is_some();
+            (!is_counted || !room(tally.bytes)).then_some(name)
         })
     };
-    let errors: Vec<_> = match too_costly(Counts::All)
-        .map(|_| too_costly(Counts::UnderAlternatives))
+    let errors: Vec<_> = match too_costly(Counts::All).map(|_| too_costly(Counts::OnlyAlternatives))
     {
         None => validator.iter_errors(arguments).take(MAX_FAULTS).collect(),
         Some(None) => validator.validate(arguments).err().into_iter().collect(),
         Some(Some(name)) => {
-            let problem = "this or another argument does not fit its schema, and has too many possible forms to say where";
+            let problem = "this or another argument does not fit its schema, and is too large or has too many possible forms to say where";
             return ArgumentError::new(name, problem);
         }
     };
@@ -43,36 +51,87 @@ pub(super) fn faults(
     ArgumentError(faults.join("\n"))
 }
 
-/// When asked for only the first fault, the validator still collects those of alternatives.
+/// Which faults the validator collects at a place.
 #[derive(Clone, Copy, PartialEq)]
 enum Counts {
     All,
-    UnderAlternatives,
+    /// When asked for only the first fault, it still collects those of alternatives.
+    OnlyAlternatives,
+    /// Within an alternative it collects all, each with a copy of its value.
+    AllWithCopies,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    counts: Counts,
+    depth: usize,
+    /// The length of the path to the value, which each fault spells out.
+    path_bytes: usize,
 }
 
 struct Tally {
     left: usize,
+    bytes: usize,
 }
 
 impl Tally {
-    /// Counts the faults that `value` may have, and stops once there are too many.
-    fn add(&mut self, at: Outline<'_>, value: &Value, counts: Counts, depth: usize) -> Option<()> {
-        let depth = Some(depth + 1).filter(|depth| *depth <= MAX_NESTED_SCHEMAS)?;
-        if counts == Counts::All {
-            // A fault holds a copy of its `enum`, or of the unexpected keys.
-            let listed =
-                ["enum", "required"].map(|key| at.schema[key].as_array().map_or(0, Vec::len));
-            let keys = value.as_object().map_or(0, |members| members.len());
-            self.left = self.left.checked_sub(1 + listed[0] / 8 + listed[1] + keys)?;
+    /// Counts the faults that `value` may have, and stops once they are too many or too large.
+    fn add(&mut self, at: Outline<'_>, value: &Value, mut place: Place) -> Option<()> {
+        place.depth = Some(place.depth + 1).filter(|depth| *depth <= MAX_NESTED_SCHEMAS)?;
+        if place.counts != Counts::OnlyAlternatives {
+            self.add_own(at.schema, value, place)?;
         }
-        at.definition().into_iter().try_for_each(|it| self.add(it, value, counts, depth))?;
-        at.branches().try_for_each(|it| self.add(it, value, Counts::All, depth))?;
+        at.definition().into_iter().try_for_each(|it| self.add(it, value, place))?;
+        let within = Place { counts: Counts::AllWithCopies, ..place };
+        at.branches().try_for_each(|it| self.add(it, value, within))?;
         let items = value.as_array().into_iter().flatten().enumerate();
-        let items = items.map_while(|(index, item)| Some((at.item(index)?, item)));
+        let items = items.map_while(|(index, item)| Some((at.item(index)?, item, 8)));
         let members = value.as_object().into_iter().flatten();
-        let members = members.filter_map(|(key, member)| Some((at.member(key)?, member)));
-        items.chain(members).try_for_each(|(at, inner)| self.add(at, inner, counts, depth))
+        let members = members.filter_map(|(key, it)| Some((at.member(key)?, it, 2 * key.len())));
+        items.chain(members).try_for_each(|(at, inner, step)| {
+            self.add(at, inner, Place { path_bytes: place.path_bytes + step, ..place })
+        })
     }
+
+    /// Counts the faults against the keywords of this one schema.
+    fn add_own(&mut self, schema: &Value, value: &Value, place: Place) -> Option<()> {
+        let [options, required] =
+            ["enum", "required"].map(|key| schema[key].as_array().map_or(&[][..], Vec::as_slice));
+        let keys = value.as_object().into_iter().flat_map(|members| members.keys());
+        self.left =
+            self.left.checked_sub(1 + options.len() / 8 + required.len() + keys.clone().count())?;
+
+        let can_fail = |keyword: &&String| {
+            !matches!(
+                keyword.as_str(),
+                "$ref" | "description" | "items" | "properties" | "required"
+            )
+        };
+        let keywords = schema.as_object().map_or(1, |it| it.keys().filter(can_fail).count());
+        let missing =
+            required.iter().filter_map(Value::as_str).filter(|it| value.get(it).is_none());
+        let faults = keywords + missing.count();
+        let is_copied = faults > 0 && place.counts == Counts::AllWithCopies;
+        self.bytes += faults
+            * (FAULT_BYTES + place.path_bytes + if is_copied { weight(value) } else { 0 })
+            + schema["pattern"].as_str().map_or(0, str::len)
+            + keys.map(String::len).sum::<usize>();
+        (self.bytes <= MAX_COLLECTED_BYTES).then_some(())
+    }
+}
+
+/// About how much memory a copy of `value` takes.
+fn weight(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Number(number) => number.as_str().len(),
+            Value::Array(items) => items.iter().map(weight).sum(),
+            Value::Object(members) => {
+                members.iter().map(|(key, it)| 96 + key.len() + weight(it)).sum()
+            }
+            Value::Null | Value::Bool(_) => 0,
+        }
 }
 
 fn explain(error: &ValidationError<'_>, plan: &Plan) -> ArgumentError {

@@ -4,11 +4,11 @@
 //! The rate limits come last because they are the one step that cannot be undone. A call that any
 //! other step refuses therefore counts against none.
 
-use toolquay_compiler::Request;
+use toolquay_compiler::{Request, ToolResult};
 
 use super::call::{Failure, failure};
-use super::{Gateway, Slot};
-use crate::backend::{Authorized, Backend};
+use super::{Gateway, Outcome, Slot};
+use crate::backend::{Authorized, Backend, SendError};
 use crate::budget::{Budget, Lease};
 use crate::caller::Caller;
 use crate::memory::{self, MESSAGES, cost_of_json, cost_of_text};
@@ -82,6 +82,32 @@ impl Gateway {
             |why| (Ending::RateLimited, format!("{} was not called: {why}.", tool.name())),
         )?;
         Ok(Admitted { authorized, share, _place: place, _memory: memory })
+    }
+
+    /// Finds the memory in which to write `result` out, or says in its place why there is none.
+    /// Most results need none: they fit in what their call has held until now.
+    pub(crate) fn room_for(
+        &self,
+        outcome: &Outcome<'_>,
+        result: &ToolResult<'_>,
+        caller: &Caller,
+    ) -> Result<Option<Lease<'static>>, String> {
+        let paid_for = match outcome {
+            Outcome::Replied(_, received, _) => 2 * received.body.len() + memory::CALL,
+            Outcome::Answered(_) => 0,
+            Outcome::Failed(_) => return Ok(None),
+        };
+        let more = result.max_json_bytes().saturating_sub(paid_for);
+        MESSAGES.take(caller.account, more).map(Some).ok_or_else(|| match outcome {
+            Outcome::Replied(tool, received, _) => {
+                let backend = &self.profile.spec.backends[tool.backend()].name;
+                failure(tool, backend, &SendError::NoRoom(received.status)).1
+            }
+            _ => {
+                OVERLOAD_REFUSALS.inc();
+                "The server has no memory free for the answer. Try again shortly.".into()
+            }
+        })
     }
 }
 

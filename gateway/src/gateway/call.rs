@@ -9,6 +9,7 @@ use super::{Gateway, OUTAGE_MEMORY, Outcome, UNKNOWN_OUTCOME};
 use crate::access::{Access, Verdict};
 use crate::backend::SendError;
 use crate::caller::Caller;
+use crate::memory::MESSAGES;
 use crate::record::{Called, Ending, OVERLOAD_REFUSALS, Record};
 
 /// Why a call got no reply: for the record, and in words for the model.
@@ -89,8 +90,12 @@ impl Gateway {
         }
 
         let invalid = |error| (Ending::InvalidArguments, format!("{error}"));
-        let (mut request, picked) =
-            tool.request_as(arguments, &|name| caller.claim(name)).map_err(invalid)?;
+        let mut for_faults = MESSAGES.lease(caller.account);
+        let (mut request, picked) = tool
+            .request_within(arguments, &|name| caller.claim(name), &mut |bytes| {
+                for_faults.grow_to(bytes)
+            })
+            .map_err(invalid)?;
 
         let (slot, name) = (&self.backends[tool.backend()], &backend.name);
         let is_machine = caller.principal.as_ref().is_some_and(|principal| principal.machine);

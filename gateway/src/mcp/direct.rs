@@ -1,53 +1,41 @@
-//! The one way around rmcp: plainly valid `tools/call` and `tools/list` requests.
+//! The one way around rmcp: it reads plainly valid `tools/call` and `tools/list` requests.
 //!
-//! rmcp's results are `Value` trees, and it starts a service for each stateless request. Both cost
-//! several times what the rest of a call does, so these two requests are answered here, from JSON
-//! text that is already written. This module refuses nothing. Whatever it does not fully recognise
-//! goes to rmcp, which gives every protocol error, and a test holds the two to the same answers.
+//! rmcp buffers a message several times over, and starts a service for each stateless request,
+//! which costs several times what the rest of a call does. This module refuses nothing. Whatever it
+//! does not fully recognise goes to rmcp, which gives every protocol error. It must read nothing
+//! that rmcp would refuse or read otherwise, and the fuzzer `protocol` holds it to that.
 
 use std::borrow::Cow;
 
 use http::HeaderMap;
-use rmcp::model::ProtocolVersion;
+use http::header::CONTENT_TYPE;
+use rmcp::model::{ClientCapabilities, JsonObject, ProtocolVersion, RequestId};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use toolquay_compiler::Arguments;
 
-use super::handler::LIST_TTL_MS;
-use crate::caller::Caller;
-use crate::gateway::Gateway;
-use crate::menu::Target;
+use super::ToolRequest;
+use super::object::Object;
 
 /// The revision whose requests carry their version, and whose results their type.
 const STATELESS: &str = "2026-07-28";
-
-/// A request that needs no more checking.
-pub(crate) struct Direct<'m, 'g> {
-    id: &'m RawValue,
-    method: &'m str,
-    is_stateless: bool,
-    /// The `traceparent` and `tracestate` of its `_meta`.
-    trace: [Option<Value>; 2],
-    /// The tool and arguments of a call, or none for a list.
-    call: Option<(Target<'g>, Arguments)>,
-}
+const VERSION: &str = "mcp-protocol-version";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Request<'m> {
     jsonrpc: &'m str,
-    id: &'m RawValue,
+    id: RequestId,
     method: &'m str,
     #[serde(default, borrow)]
-    params: Params<'m>,
+    params: Object<Params<'m>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Params<'m> {
-    #[serde(borrow)]
-    name: Option<Cow<'m, str>>,
+    name: Option<&'m str>,
     arguments: Option<Arguments>,
     #[serde(default, borrow, rename = "_meta")]
     meta: Meta<'m>,
@@ -57,99 +45,77 @@ struct Params<'m> {
 struct Meta<'m> {
     #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
     version: Option<&'m str>,
-    #[serde(borrow, rename = "io.modelcontextprotocol/clientCapabilities")]
-    capabilities: Option<&'m RawValue>,
+    #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
+    capabilities: Option<JsonObject>,
     traceparent: Option<Value>,
     tracestate: Option<Value>,
+    /// Flattening makes serde parse the other members, as rmcp does. Skipping them would pass
+    /// broken escapes and any depth of nesting.
+    #[serde(flatten)]
+    _others: IgnoredAny,
 }
 
-impl<'m, 'g> Direct<'m, 'g> {
-    pub(crate) fn parse(message: &'m [u8], gateway: &'g Gateway, caller: &Caller) -> Option<Self> {
-        let message =
-            str::from_utf8(message).ok().filter(|text| text.trim_ascii_start().starts_with('{'))?;
-        let Request { jsonrpc: "2.0", id, method, params } = serde_json::from_str(message).ok()?
-        else {
-            return None;
-        };
-        if !id.get().starts_with('"') && id.get().parse::<i64>().is_err() {
-            return None;
-        }
-        let is_stateless = match params.meta {
-            Meta { version: None, .. } => false,
-            Meta { version: Some(STATELESS), capabilities: Some(object), .. }
-                if object.get().starts_with('{') =>
-            {
-                true
-            }
-            _ => return None,
-        };
-        let call = match (method, params.name) {
-            ("tools/call", Some(name)) => {
-                Some((gateway.target(&name, caller)?, params.arguments.unwrap_or_default()))
-            }
-            ("tools/list", None) => None,
-            _ => return None,
-        };
-        let trace = [params.meta.traceparent, params.meta.tracestate];
-        Some(Self { id, method, is_stateless, trace, call })
-    }
+/// Reads a message that came without HTTP headers.
+pub(crate) fn read(message: &[u8]) -> Option<ToolRequest<'_>> {
+    let Object(Request { jsonrpc: "2.0", id, method, params: Object(params) }) =
+        serde_json::from_str(str::from_utf8(message).ok()?).ok()?
+    else {
+        return None;
+    };
+    let is_valid = |it: &JsonObject| it.is_empty() || ClientCapabilities::deserialize(it).is_ok();
+    let is_stateless = match (params.meta.version, &params.meta.capabilities) {
+        (None, _) => false,
+        (Some(STATELESS), Some(capabilities)) if is_valid(capabilities) => true,
+        _ => return None,
+    };
+    let call = match (method, params.name) {
+        ("tools/call", Some(name)) => Some((Cow::from(name), params.arguments.unwrap_or_default())),
+        ("tools/list", None) => None,
+        _ => return None,
+    };
+    let trace = [params.meta.traceparent, params.meta.tracestate];
+    Some(ToolRequest { id, is_stateless, trace, call })
+}
 
-    /// Whether the headers of its HTTP request say plainly what the request itself does.
-    pub(crate) fn agrees_with(&self, headers: &HeaderMap) -> bool {
-        let is_only = |name: &'static str, test: &dyn Fn(&[u8]) -> bool| {
-            let mut values = headers.get_all(name).iter();
-            values.next().is_some_and(|value| test(value.as_bytes())) && values.next().is_none()
-        };
-        let is = |name, expected: &str| is_only(name, &|value| value == expected.as_bytes());
-        let version = "mcp-protocol-version";
-        let is_json = is_only("content-type", &|value| {
-            value.split(|byte| *byte == b';').next() == Some(b"application/json")
-        });
-        is_json
-            && if self.is_stateless {
-                is(version, STATELESS)
-                    && is("mcp-method", self.method)
-                    && self.call.iter().all(|(tool, _)| is("mcp-name", tool.name()))
-            } else {
-                let mut earlier = ProtocolVersion::KNOWN_VERSIONS
-                    .iter()
-                    .map(ProtocolVersion::as_str)
-                    .filter(|known| *known < STATELESS)
-                    .rev();
-                !headers.contains_key(version) || earlier.any(|known| is(version, known))
-            }
-    }
+/// Reads a message whose HTTP headers say plainly what the message itself does.
+pub(crate) fn read_http<'m>(headers: &HeaderMap, message: &'m [u8]) -> Option<ToolRequest<'m>> {
+    let request = read(message).filter(|_| has_plain_headers(headers))?;
+    let agrees = if request.is_stateless {
+        let method = if request.call.is_some() { "tools/call" } else { "tools/list" };
+        // rmcp decodes a name that begins so as base64.
+        let is_named = |name: &str| is(headers, "mcp-name", name) && !name.starts_with("=?");
+        is(headers, VERSION, STATELESS)
+            && is(headers, "mcp-method", method)
+            && request.call.iter().all(|(name, _)| is_named(name))
+    } else {
+        let known = ProtocolVersion::KNOWN_VERSIONS.iter().map(ProtocolVersion::as_str);
+        let mut earlier = known.filter(|known| *known < STATELESS).rev();
+        !headers.contains_key(VERSION) || earlier.any(|known| is(headers, VERSION, known))
+    };
+    agrees.then_some(request)
+}
 
-    /// The JSON-RPC response.
-    pub(crate) async fn answer(self, gateway: &Gateway, caller: &Caller) -> Vec<u8> {
-        let result_type = if self.is_stateless { r#""resultType":"complete","# } else { "" };
-        let mut out = [r#"{"jsonrpc":"2.0","id":"#, self.id.get(), r#","result":{"#, result_type]
-            .concat()
-            .into_bytes();
-        match self.call {
-            Some((tool, arguments)) => {
-                let is_tracing = gateway.services.recorder.is_tracing();
-                let caller =
-                    caller.sending(is_tracing, &self.id, self.trace.each_ref().map(Option::as_ref));
-                gateway.invoke(tool, arguments, &caller).await.result().write_members(&mut out)
-            }
-            None => {
-                if self.is_stateless {
-                    out.extend(
-                        format!(r#""ttlMs":{LIST_TTL_MS},"cacheScope":"private","#).as_bytes(),
-                    );
-                }
-                out.extend(br#""tools":["#);
-                let definitions: Vec<&str> = gateway.definitions(caller).collect();
-                out.reserve(definitions.iter().map(|json| json.len() + 1).sum::<usize>() + 8);
-                for (index, definition) in definitions.iter().enumerate() {
-                    out.extend(&b","[..index.min(1)]);
-                    out.extend(definition.as_bytes());
-                }
-                out.push(b']');
-            }
-        }
-        out.extend(b"}}");
-        out
-    }
+/// Whether these headers may come with a batch. Only revision 2025-03-26 has batches, and it is
+/// assumed where no version is named.
+pub(crate) fn allows_batch(headers: &HeaderMap) -> bool {
+    has_plain_headers(headers)
+        && (!headers.contains_key(VERSION) || is(headers, VERSION, "2025-03-26"))
+}
+
+/// Whether the body is called JSON, and no header is repeated that rmcp takes only once.
+fn has_plain_headers(headers: &HeaderMap) -> bool {
+    let is_json = |value: &str| {
+        let essence = value.split_once(';').map_or(value, |(essence, _)| essence);
+        essence.trim().eq_ignore_ascii_case("application/json")
+    };
+    let is_repeated = |name: &&str| headers.get_all(*name).iter().nth(1).is_some();
+    headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).is_some_and(is_json)
+        && (headers.len() == headers.keys_len()
+            || !["mcp-session-id", "last-event-id"].iter().any(is_repeated))
+}
+
+/// Whether the header is there once, with this value.
+fn is(headers: &HeaderMap, name: &'static str, expected: &str) -> bool {
+    let mut values = headers.get_all(name).iter();
+    values.next().and_then(|value| value.to_str().ok()) == Some(expected) && values.next().is_none()
 }

@@ -1,52 +1,73 @@
-//! The gateway as an rmcp server.
+//! The gateway as an rmcp server. It answers nothing about tools: it keeps the request that rmcp has
+//! checked, and gives an empty result that nobody sees.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CustomRequest, CustomResult,
+    ErrorCode, Implementation, ListToolsResult, PaginatedRequestParams, ProtocolVersion,
+    ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use toolquay_compiler::Arguments;
+use toolquay_crds::json;
 
-use crate::caller::Caller;
+use super::ToolRequest;
 use crate::gateway::Gateway;
 
-/// How long a client may keep the tool list. It is never shared: it may depend on who asks.
-pub(super) const LIST_TTL_MS: u64 = 60_000;
-
-/// Answers one caller.
-#[derive(Clone)]
+/// Handles one message.
+#[derive(Clone, Default)]
 pub(crate) struct Handler {
-    gateway: Arc<Gateway>,
-    caller: Caller,
+    info: Arc<ServerConfig>,
+    kept: Arc<Mutex<Option<Box<ToolRequest<'static>>>>>,
 }
 
 impl Handler {
-    pub(crate) fn new(gateway: Arc<Gateway>, caller: Caller) -> Self {
-        Self { gateway, caller }
+    pub(crate) fn new(gateway: &Gateway) -> Self {
+        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
+        if gateway.services.reloads.as_ref().is_some_and(|reloads| reloads.announces) {
+            info.capabilities.tools.iter_mut().for_each(|tools| tools.list_changed = Some(true));
+        }
+        info.server_info = Implementation::new(&gateway.name, env!("CARGO_PKG_VERSION"));
+        info.instructions.clone_from(&gateway.profile.spec.instructions);
+        Self { info: info.into(), kept: Arc::default() }
+    }
+
+    /// The message, if it was a valid request about tools.
+    pub(super) fn take_request(&self) -> Option<Box<ToolRequest<'static>>> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+
+    fn keep(
+        &self,
+        call: Option<(Cow<'static, str>, Arguments)>,
+        mut context: RequestContext<RoleServer>,
+    ) {
+        let is_stateless = (context.protocol_version())
+            .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
+        let trace = ["traceparent", "tracestate"]
+            .map(|key| context.meta.remove(key).filter(|value| !value.is_null()));
+        let request = ToolRequest { id: context.id, is_stateless, trace, call };
+        *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(request));
     }
 }
 
-fn internal(error: serde_json::Error) -> ErrorData {
-    ErrorData::internal_error(error.to_string(), None)
+fn malformed_call() -> ErrorData {
+    let expected = "tools/call takes an object with one name, and with its arguments as an object";
+    ErrorData::invalid_params(expected, None)
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
-        if self.gateway.services.reloads.as_ref().is_some_and(|reloads| reloads.announces) {
-            info.capabilities.tools.iter_mut().for_each(|tools| tools.list_changed = Some(true));
-        }
-        info.server_info = Implementation::new(&self.gateway.name, env!("CARGO_PKG_VERSION"));
-        info.instructions.clone_from(&self.gateway.profile.spec.instructions);
-        info
+        (*self.info).clone()
     }
 
     async fn list_tools(
         &self,
         page: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         if page.is_some_and(|page| page.cursor.is_some_and(|cursor| !cursor.is_empty())) {
             return Err(ErrorData::invalid_params(
@@ -54,10 +75,8 @@ impl ServerHandler for Handler {
                 None,
             ));
         }
-        let tools = self.gateway.definitions(&self.caller).map(serde_json::from_str);
-        let list =
-            ListToolsResult::with_all_items(tools.collect::<Result<_, _>>().map_err(internal)?);
-        Ok(list.with_ttl_ms(LIST_TTL_MS).with_cache_scope(CacheScope::Private))
+        self.keep(None, context);
+        Ok(ListToolsResult::default())
     }
 
     async fn call_tool(
@@ -65,21 +84,24 @@ impl ServerHandler for Handler {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let trace = ["traceparent", "tracestate"].map(|key| context.meta.get(key));
-        let caller =
-            self.caller.sending(self.gateway.services.recorder.is_tracing(), &context.id, trace);
-        let Some(tool) = self.gateway.target(&call.name, &caller) else {
-            let unknown = self.gateway.unknown_tool(&call.name, &caller);
-            return Err(ErrorData::invalid_params(unknown, None));
-        };
-        let calling = self.gateway.invoke(tool, call.arguments.unwrap_or_default(), &caller);
-        let outcome = context
-            .ct
-            .run_until_cancelled(calling)
-            .await
-            .ok_or_else(|| ErrorData::internal_error("cancelled", None))?;
-        serde_json::from_slice::<CallToolResult>(&outcome.result().to_json())
-            .map(Into::into)
-            .map_err(internal)
+        let arguments = call.arguments.unwrap_or_default();
+        // rmcp reads `"arguments": 1.5` as the object in which serde_json passes a number.
+        if arguments.keys().any(|key| json::is_reserved(key)) {
+            return Err(malformed_call());
+        }
+        self.keep(Some((call.name, arguments)), context);
+        Ok(CallToolResult::success(Vec::new()).into())
+    }
+
+    /// rmcp also takes a known method for a custom one when its parameters do not fit.
+    async fn on_custom_request(
+        &self,
+        CustomRequest { method, .. }: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        Err(match method.as_str() {
+            "tools/call" => malformed_call(),
+            _ => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, method, None),
+        })
     }
 }

@@ -7,6 +7,8 @@ use http::header::{HOST, ORIGIN};
 use http::uri::Authority;
 use toolquay_crds::Origin;
 
+const FOREIGN_HOST: &str = "this Host is not allowed; add it to AXMP_MCP_ALLOWED_HOSTS";
+
 pub(super) struct Guard {
     /// Without a port, an entry matches any.
     hosts: Vec<Authority>,
@@ -37,11 +39,15 @@ impl Guard {
     }
 
     pub(super) fn host_refusal(&self, headers: &HeaderMap) -> Option<&'static str> {
-        let is_ours = |host: &http::HeaderValue| {
-            Authority::try_from(host.as_bytes()).is_ok_and(|host| self.is_ours(&host))
-        };
-        (!self.accepts_any_host && !headers.get(HOST).is_some_and(is_ours))
-            .then_some("this Host is not allowed; add it to AXMP_MCP_ALLOWED_HOSTS")
+        let is_allowed = |host: Authority| self.accepts_any_host || self.is_ours(&host);
+        (!host(headers).is_some_and(is_allowed)).then_some(FOREIGN_HOST)
+    }
+
+    /// The same for what a web page could read. A GET from the page's own origin has no `Origin`,
+    /// so only its `Host` gives DNS rebinding away, even on a server that knows none of its names.
+    pub(super) fn page_refusal(&self, headers: &HeaderMap) -> Option<&'static str> {
+        let is_allowed = |host: Authority| self.is_ours(&host) || is_beyond_public_dns(host.host());
+        (!host(headers).is_some_and(is_allowed)).then_some(FOREIGN_HOST)
     }
 
     /// Why the request is refused, if it is.
@@ -79,6 +85,18 @@ impl Guard {
     }
 }
 
+fn host(headers: &HeaderMap) -> Option<Authority> {
+    Authority::try_from(headers.get(HOST)?.as_bytes()).ok()
+}
+
+/// Whether this is an address, or a name that nobody on the internet can point anywhere.
+fn is_beyond_public_dns(host: &str) -> bool {
+    let host = host.trim_end_matches('.').to_ascii_lowercase();
+    let is_private = |(_, last)| matches!(last, "internal" | "local" | "localhost" | "svc");
+    host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+        || host.rsplit_once('.').is_none_or(is_private)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -111,6 +129,27 @@ mod tests {
         ] {
             assert_eq!(passes(bound, hosts, host, None), expected, "{bound} {host}");
         }
+    }
+
+    #[test]
+    fn without_a_list_the_page_is_shown_only_under_names_that_cannot_be_rebound() {
+        let guard = Guard::new([0, 0, 0, 0].into(), &[], Vec::new()).unwrap();
+        let guard = guard.known_as(Some(&"https://mcp.example".parse().unwrap()));
+        for (host, expected) in [
+            ("192.0.2.7:8000", true),
+            ("[2001:db8::7]", true),
+            ("gateway:8000", true),
+            ("host.docker.INTERNAL.", true),
+            ("support.team.svc.cluster.local", true),
+            ("mcp.example", true),
+            ("evil.example", false),
+            ("local.evil.example.", false),
+            ("192.0.2.7.evil.example", false),
+        ] {
+            let headers = HeaderMap::from_iter([(HOST, host.parse().unwrap())]);
+            assert_eq!(guard.page_refusal(&headers).is_none(), expected, "{host}");
+        }
+        assert!(guard.refusal(&HeaderMap::new()).is_some());
     }
 
     #[test]

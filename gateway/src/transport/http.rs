@@ -70,7 +70,10 @@ impl Site {
             _ if endpoint.gateway.is_suspended() => {
                 (StatusCode::SERVICE_UNAVAILABLE, SUSPENDED).into_response()
             }
-            _ if self.page.is_wanted(&request) => self.page.show(&endpoint.gateway, &request),
+            _ if self.page.is_wanted(&request) => match self.guard.page_refusal(headers) {
+                Some(refusal) => (StatusCode::FORBIDDEN, refusal).into_response(),
+                None => self.page.show(&endpoint.gateway, &request),
+            },
             _ if is_mcp => endpoint.handle(request).await,
             _ => Box::pin(self.others.clone().oneshot(request)).await.into_response(),
         }

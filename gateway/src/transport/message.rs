@@ -6,11 +6,14 @@ use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures::StreamExt;
-use http::StatusCode;
-use http::header::RETRY_AFTER;
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderMap, StatusCode};
+use rmcp::ErrorData;
+use rmcp::model::RequestId;
+use toolquay_crds::json;
 
 use crate::budget::{Account, Lease};
-use crate::mcp::OVERLOADED;
+use crate::mcp::{self, Ids, OVERLOADED};
 use crate::memory::{MESSAGES, cost_of_json, cost_of_text};
 use crate::record::OVERLOAD_REFUSALS;
 
@@ -20,7 +23,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// A client's message, and the memory that answering it may take.
 pub(super) struct Message {
     pub(super) text: Bytes,
-    _lease: Lease<'static>,
+    lease: Lease<'static>,
 }
 
 /// Why a message was not read.
@@ -36,6 +39,8 @@ pub(super) enum Refusal {
     TooSlow,
     #[error("the request's body broke off")]
     Broken,
+    #[error("{0}")]
+    ReservedKey(serde_json::Error, Option<RequestId>),
 }
 
 impl IntoResponse for Refusal {
@@ -50,6 +55,11 @@ impl IntoResponse for Refusal {
             }
             Self::TooSlow => (StatusCode::REQUEST_TIMEOUT, text).into_response(),
             Self::Broken => (StatusCode::BAD_REQUEST, text).into_response(),
+            Self::ReservedKey(_, ref id) => {
+                let error = self.to_json_rpc(id.clone());
+                (StatusCode::BAD_REQUEST, [(CONTENT_TYPE, "application/json")], error)
+                    .into_response()
+            }
         }
     }
 }
@@ -62,11 +72,19 @@ impl Message {
 
     fn within(mut lease: Lease<'static>, text: Bytes) -> Result<Self, Refusal> {
         let cost = cost_of_json(&text);
-        if lease.grow_to(cost) {
-            Ok(Self { text, _lease: lease })
-        } else {
-            Err(Refusal::of_cost(cost))
+        if !lease.grow_to(cost) {
+            return Err(Refusal::of_cost(cost));
         }
+        json::check_keys(&text).map_err(|why| Refusal::ReservedKey(why, Ids::of(&text).id))?;
+        Ok(Self { text, lease })
+    }
+
+    /// Also counts the headers of its request, where they outlive their connection.
+    pub(super) fn keeping(mut self, headers: &HeaderMap) -> Result<Self, Refusal> {
+        let sizes = headers.iter().map(|(name, value)| name.as_str().len() + value.len());
+        // Their values keep the connection's buffer, which has 8 KiB at first and then doubles.
+        let cost = self.lease.amount() + (2 * sizes.sum::<usize>()).max(8 << 10);
+        if self.lease.grow_to(cost) { Ok(self) } else { Err(Refusal::of_cost(cost)) }
     }
 
     pub(super) async fn read(body: Body, limit: usize, account: Account) -> Result<Self, Refusal> {
@@ -99,6 +117,10 @@ impl Message {
 }
 
 impl Refusal {
+    pub(super) fn to_json_rpc(&self, id: Option<RequestId>) -> Bytes {
+        mcp::refusal(id, ErrorData::invalid_request(self.to_string(), None)).into()
+    }
+
     fn of_cost(cost: usize) -> Self {
         if cost > MESSAGES.largest() {
             return Self::TooCostly;

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use rmcp::model::RequestId;
 use tokio::sync::mpsc::{Receiver, Sender};
 use tokio::task::{AbortHandle, JoinSet};
@@ -12,7 +11,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use super::message::Message;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
-use crate::mcp::{self, Ids};
+use crate::mcp::{self, Answer, Ids};
 use crate::watch::Announcer;
 
 /// How far reading may get ahead of answering, so that a burst waits in the client's pipe.
@@ -26,7 +25,7 @@ const STALL: Duration = Duration::from_secs(1);
 pub(super) async fn run(
     gateway: Arc<Gateway>,
     mut input: Receiver<(Message, Caller)>,
-    output: Sender<Bytes>,
+    output: Sender<Answer>,
 ) {
     let mut tasks: JoinSet<Option<RequestId>> = JoinSet::new();
     let mut cancellable: HashMap<RequestId, AbortHandle> = HashMap::new();
@@ -42,7 +41,7 @@ pub(super) async fn run(
                     continue;
                 };
                 if let Some(acknowledgement) = announcer.hear(&message.text) {
-                    output.send(acknowledgement).await.ok();
+                    output.send(acknowledgement.into()).await.ok();
                     continue;
                 }
                 let Ids { id, cancels } = Ids::of(&message.text);
@@ -69,7 +68,7 @@ pub(super) async fn run(
             }
             Some(notifications) = announcer.changed() => {
                 for notification in notifications {
-                    output.send(notification).await.ok();
+                    output.send(notification.into()).await.ok();
                 }
             }
             () = async { tokio::time::sleep(STALL).await }, if is_ahead => {

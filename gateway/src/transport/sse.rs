@@ -8,16 +8,17 @@ use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::extract::{Query, State};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
-use futures::{StreamExt, stream};
+use bytes::Bytes;
+use futures::{Stream, StreamExt, stream};
 use rmcp::transport::common::server_side_http::session_id;
 use serde::Deserialize;
 use tokio::sync::mpsc::error::SendTimeoutError;
-use tokio::sync::mpsc::{self, Sender};
+use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio_util::sync::CancellationToken;
 
 use super::connection::Peer;
@@ -27,9 +28,12 @@ use super::session;
 use crate::budget::Account;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
+use crate::mcp::Answer;
 
 /// How long a message may hold its connection while its client reads no answers.
 const INBOX_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a stream may be silent before it gets a comment, so that proxies keep it open.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 /// Where a session's messages go.
 #[derive(Clone)]
@@ -94,12 +98,11 @@ async fn open(
 ) -> Response {
     let id = session_id();
     let (messages, input) = mpsc::channel(16);
-    let (output, mut answers) = mpsc::channel::<bytes::Bytes>(16);
+    let (output, answers) = mpsc::channel(16);
     let account = Account::anonymous(Some(peer));
     sessions.add(id.clone(), Inbox { messages, account, last_heard: Instant::now() });
-    let endpoint = Event::default()
-        .event("endpoint")
-        .data(format!("{}/messages/?session_id={id}", sessions.prefix));
+    let endpoint =
+        format!("event: endpoint\ndata: {}/messages/?session_id={id}\n\n", sessions.prefix);
     tokio::spawn(async move {
         sessions
             .closing
@@ -107,11 +110,21 @@ async fn open(
             .await;
         sessions.inboxes().remove(&id);
     });
-    let answers = stream::poll_fn(move |context| answers.poll_recv(context));
-    let messages = answers
-        .map(|answer| Event::default().event("message").data(String::from_utf8_lossy(&answer)));
-    let events = stream::iter([endpoint]).chain(messages).map(Ok::<_, Infallible>);
-    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
+    let events = stream::iter([endpoint.into()]).chain(events(answers)).map(Ok::<_, Infallible>);
+    let headers = [(CONTENT_TYPE, "text/event-stream"), (CACHE_CONTROL, "no-cache")];
+    (headers, Body::from_stream(events)).into_response()
+}
+
+/// An event for each answer. axum's `Sse` would copy it, and nothing would count the copy.
+fn events(answers: Receiver<Answer>) -> impl Stream<Item = Bytes> {
+    let events = stream::unfold(answers, async |mut answers| {
+        let event = match tokio::time::timeout(KEEP_ALIVE, answers.recv()).await {
+            Ok(answer) => answer?.between("event: message\ndata: ", "\n\n"),
+            Err(_) => Bytes::from(":\n\n").into(),
+        };
+        Some((stream::iter(event.into_pieces()), answers))
+    });
+    events.flatten()
 }
 
 #[derive(Deserialize)]
@@ -130,7 +143,8 @@ async fn deliver(
         inbox.clone()
     });
     let Some(Inbox { messages, account, .. }) = inbox else { return Ok(StatusCode::NOT_FOUND) };
-    let message = Message::read(body, sessions.max_request_bytes, account).await?;
+    let message =
+        Message::read(body, sessions.max_request_bytes, account).await?.keeping(&headers)?;
     let caller = Caller { account, ..Caller::new(headers, None) };
     match messages.send_timeout((message, caller), INBOX_TIMEOUT).await {
         Ok(()) => Ok(StatusCode::ACCEPTED),

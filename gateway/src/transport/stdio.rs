@@ -5,7 +5,6 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rmcp::ErrorData;
 use tokio::io::Interest;
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc::{self, Receiver, Sender};
@@ -16,7 +15,7 @@ use super::session::{self, READ_AHEAD};
 use crate::budget::Account;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
-use crate::mcp::{self, Ids};
+use crate::mcp::{Answer, Ids};
 
 /// Serves until the input ends and all of it is answered, or nobody is left to read the answers.
 /// Each stream has a thread of its own, since reading and writing them blocks.
@@ -57,12 +56,10 @@ async fn output_closed() -> io::Result<()> {
 
 fn read(
     messages: &Sender<(Message, Caller)>,
-    refuse: impl Fn(Bytes) -> bool,
+    refuse: impl Fn(Answer) -> bool,
     limit: usize,
 ) -> io::Result<()> {
-    let refuse = |id, why: Refusal| {
-        refuse(mcp::refusal(id, ErrorData::invalid_request(why.to_string(), None)))
-    };
+    let refuse = |id, why: Refusal| refuse(why.to_json_rpc(id).into());
     let mut input = io::stdin().lock();
     loop {
         let mut line = Vec::new();
@@ -88,10 +85,10 @@ fn read(
     }
 }
 
-fn write(mut answers: Receiver<Bytes>) -> io::Result<()> {
+fn write(mut answers: Receiver<Answer>) -> io::Result<()> {
     let mut output = BufWriter::with_capacity(64 * 1024, io::stdout().lock());
     while let Some(answer) = answers.blocking_recv() {
-        output.write_all(&answer)?;
+        answer.into_pieces().try_for_each(|piece| output.write_all(&piece))?;
         output.write_all(b"\n")?;
         if answers.is_empty() {
             output.flush()?;

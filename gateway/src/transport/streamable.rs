@@ -4,12 +4,9 @@ use std::sync::Arc;
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::Request;
-use axum::http::header::{ACCEPT, ALLOW, CONTENT_TYPE};
-use axum::http::request::Parts;
+use axum::http::header::{ALLOW, CONTENT_TYPE};
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use toolquay_oauth::Challenge;
 
 use super::connection::Peer;
@@ -17,7 +14,7 @@ use super::message::Message;
 use crate::budget::Account;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
-use crate::mcp::{self, Direct, Handler};
+use crate::mcp::{self, Handler, Reading, direct, through_rmcp};
 use crate::memory;
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
@@ -56,7 +53,7 @@ impl Endpoint {
         let may_step_up =
             rules.iter().any(|rule| !rule.scopes.is_empty()) && !mcp::is_batch(&message.text);
         caller.needs_step_up = may_step_up.then(Arc::default);
-        let response = self.answer(parts, message.text.clone(), &caller).await;
+        let response = self.answer(&message.text, &caller).await;
         let lacking =
             caller.needs_step_up.as_ref().and_then(|rule| Some(&rules[*rule.get()?].scopes));
         match (lacking, &self.gateway.services.sign_in, &caller.principal) {
@@ -72,56 +69,40 @@ impl Endpoint {
         challenge.into_response()
     }
 
-    async fn answer(&self, mut parts: Parts, message: Bytes, caller: &Caller) -> Response {
-        let (gateway, limit) = (&self.gateway, self.max_request_bytes);
-        if let Some(direct) = Direct::parse(&message, gateway, caller)
-            .filter(|direct| direct.agrees_with(&caller.headers))
-        {
-            return json(memory::hold(direct.answer(gateway, caller).await, caller.account));
+    async fn answer(&self, message: &Bytes, caller: &Caller) -> Response {
+        let (gateway, headers) = (&*self.gateway, &caller.headers);
+        if mcp::is_batch(message) && direct::allows_batch(headers) {
+            let answers = Box::pin(mcp::answer(gateway, caller, message)).await.map(Body::new);
+            return answers.map_or(StatusCode::ACCEPTED.into_response(), json);
         }
-        if mcp::is_batch(&message) && takes_batches(caller) {
-            return mcp::answer(gateway, caller, &message)
-                .await
-                .map_or(StatusCode::ACCEPTED.into_response(), json);
-        }
-
-        parts.headers = caller.headers.clone();
-        // Every answer is JSON, so a client need not offer to read an event stream too.
-        parts
-            .headers
-            .insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        let config = StreamableHttpServerConfig::default()
-            .with_legacy_session_mode(false)
-            .with_json_response(true)
-            .with_max_request_body_bytes(limit)
-            // The guard has checked `Host` and `Origin`, as it does for every transport.
-            .disable_allowed_hosts();
-        let handler = Handler::new(gateway.clone(), caller.clone());
-        let service = StreamableHttpService::new(
-            move || Ok(handler.clone()),
-            Arc::new(NeverSessionManager::default()),
-            config,
-        );
-        let response = service.handle(Request::from_parts(parts, Body::from(message))).await;
-        let (head, body) = response.into_response().into_parts();
-        if body.size_hint().exact().is_none() {
-            return Response::from_parts(head, body);
-        }
-        let answer = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-        Response::from_parts(head, memory::hold(answer.into(), caller.account).into())
+        let request = match direct::read_http(headers, message) {
+            Some(request) => request,
+            None => {
+                let handler = Handler::new(gateway);
+                match Box::pin(through_rmcp::read_http(handler, headers.clone(), message.clone()))
+                    .await
+                {
+                    Reading::Tools(request) => *request,
+                    Reading::Answered(response) => return held(response, caller.account).await,
+                }
+            }
+        };
+        json(request.answer(gateway, caller).await.into())
     }
 }
 
-/// Only revision 2025-03-26 has batches, and it is assumed where no version is named.
-fn takes_batches(Caller { headers, .. }: &Caller) -> bool {
-    let is_json = headers
-        .get(CONTENT_TYPE)
-        .is_some_and(|value| value.as_bytes().starts_with(JSON.as_bytes()));
-    is_json && headers.get("mcp-protocol-version").is_none_or(|version| version == "2025-03-26")
+/// Counts an answer of rmcp's as memory in use. An error may repeat much of its request.
+async fn held(response: Response, account: Account) -> Response {
+    let (head, body) = response.into_parts();
+    if body.size_hint().exact().is_none() {
+        return Response::from_parts(head, body);
+    }
+    let answer = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+    Response::from_parts(head, memory::hold(answer.into(), account).into())
 }
 
-fn json(body: Bytes) -> Response {
-    let mut response = Response::new(body.into());
+fn json(body: Body) -> Response {
+    let mut response = Response::new(body);
     response.headers_mut().insert(CONTENT_TYPE, JSON);
     response
 }

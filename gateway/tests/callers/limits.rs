@@ -1,4 +1,4 @@
-//! Rate limits.
+//! Rate limits, and each caller's share of a backend.
 
 use futures::future::join_all;
 use serde_json::json;
@@ -16,7 +16,7 @@ async fn stage(limits: &str, redis_url: Option<&str>) -> Stage {
 }
 
 fn passed(reply: &Reply) -> bool {
-    reply.json["result"]["isError"] == false || !tool_error(reply).contains("Try again in")
+    reply.json["result"]["isError"] == false || !tool_error(reply).contains("rate limit")
 }
 
 /// How many of `count` parallel calls by `user` get through.
@@ -54,6 +54,63 @@ async fn invalid_arguments_use_up_nothing() {
 }
 
 #[tokio::test]
+async fn a_user_who_fills_a_backend_keeps_out_nobody_and_spends_no_rate_limit_on_refusals() {
+    let mut stage = Stage::new().await;
+    // With this memory limit, a caller may have 64 calls waiting for a backend.
+    stage.environment.push(("AXMP_MCP_MEMORY_LIMIT", (16 << 20).to_string()));
+    let limits = "rateLimits: [{per: Profile, calls: 67, window: 1h}]";
+    stage.profile(&format!("auth: {{{JWT}}}, {limits}"), "timeout: 1h", &[]);
+    stage.serve(1).await;
+    let ada = stage.provider.jwt(json!({"sub": "ada"}));
+    let hanging = join_all((0..64).map(|_| stage.call(&ada, "status", json!({"code": 408}))));
+    let meanwhile = async {
+        eventually("the calls arrive", async || stage.received.lock().unwrap().len() == 64).await;
+        // Another token does not make her another caller.
+        let ada = stage.provider.jwt(json!({"sub": "ada", "jti": "2"}));
+        for _ in 0..10 {
+            assert!(tool_error(&stage.agent.call(&ada).await).contains("too many calls"));
+        }
+        assert_eq!(burst(&stage, "bob", "whoami", 4).await, 3);
+        assert_eq!(stage.received.lock().unwrap().len(), 67);
+    };
+    tokio::select! {
+        replies = hanging => panic!("{replies:?}"),
+        () = meanwhile => {}
+    }
+}
+
+#[tokio::test]
+async fn a_call_without_its_credential_uses_up_nothing() {
+    let mut stage = Stage::new().await;
+    let spec = format!("auth: {{{JWT}}}, rateLimits: [{{per: Profile, calls: 1, window: 1h}}]");
+    stage.profile(&spec, "authRef: {name: own}", &[("own", "callerKey: {header: X-Key}")]);
+    stage.serve(1).await;
+    let token = stage.provider.jwt(json!({}));
+    for _ in 0..2 {
+        assert!(tool_error(&stage.agent.call(&token).await).contains("your own key"));
+    }
+    let with_key = async || {
+        let call = stage.rpc(&token, "tools/call", json!({"name": "whoami"}));
+        stage.agent.send(call.header("desk---X-Key", "a-key-of-her-own")).await
+    };
+    assert_eq!(with_key().await.json["result"]["isError"], false);
+    assert!(tool_error(&with_key().await).contains("the rate limit is 1"));
+}
+
+#[tokio::test]
+async fn a_token_whose_claims_the_parser_would_rewrite_is_refused() {
+    let stage = stage("{per: User, calls: 9, window: 1h}", None).await;
+    for (key, status) in [
+        ("$serde_json::private::RawValue", 401),
+        ("$serde_json::private::Number", 401),
+        ("$other", 200),
+    ] {
+        let token = stage.provider.jwt(json!({"tenant": {key: "7"}}));
+        assert_eq!(stage.agent.call(&token).await.status, status, "{key}");
+    }
+}
+
+#[tokio::test]
 async fn limits_add_up_in_one_process() {
     limits_add_up(None).await;
 }
@@ -78,11 +135,16 @@ async fn a_limit_of_100_lets_exactly_100_of_1000_parallel_calls_over_three_gatew
 
 #[tokio::test]
 #[ignore = "needs redis-server"]
-async fn while_redis_is_away_each_gateway_counts_alone() {
+async fn while_redis_is_away_calls_that_have_a_limit_are_refused_and_others_go_on() {
     let mut redis = Redis::start().await;
-    let stage = stage("{per: User, calls: 2, window: 1h}", Some(&redis.url())).await;
+    let stage =
+        stage("{per: User, tools: [whoami], calls: 2, window: 1h}", Some(&redis.url())).await;
     redis.stop();
-    assert_eq!(burst(&stage, "ada", "whoami", 30).await, 6);
+    assert_eq!(burst(&stage, "ada", "whoami", 30).await, 0);
+    let refusal = stage.agent.call(&stage.provider.jwt(json!({}))).await;
+    assert!(tool_error(&refusal).contains("rate limit, which cannot be checked"), "{refusal:?}");
+    assert!(stage.received.lock().unwrap().is_empty());
+    assert_eq!(burst(&stage, "ada", "read_ticket", 3).await, 3);
     redis.resume().await;
     let mut round = 0;
     let shared = async || {

@@ -51,10 +51,10 @@ async fn closing_an_http_request_cancels_it_and_a_strangers_notification_does_no
 }
 
 /// An event stream, and the URL for its messages.
-struct Session(reqwest::Response, String);
+pub(crate) struct Session(pub(crate) reqwest::Response, String);
 
 impl Session {
-    async fn open(server: &Server) -> Self {
+    pub(crate) async fn open(server: &Server) -> Self {
         let mut events = server.client.get(&server.url).send().await.unwrap();
         let first = events.chunk().await.unwrap().unwrap();
         Self(
@@ -63,11 +63,11 @@ impl Session {
         )
     }
 
-    async fn send(&self, server: &Server, message: &Value) -> u16 {
+    pub(crate) async fn send(&self, server: &Server, message: &Value) -> u16 {
         server.client.post(&self.1).json(message).send().await.unwrap().status().as_u16()
     }
 
-    async fn still_works(&mut self, server: &Server) {
+    pub(crate) async fn still_works(&mut self, server: &Server) {
         assert_eq!(self.send(server, &call("list_notes", json!({"tag": "quick"}))).await, 202);
         while !str::from_utf8(&self.0.chunk().await.unwrap().unwrap()).unwrap().contains("fine") {}
     }

@@ -1,5 +1,7 @@
 //! More than the gateway has memory for. It refuses, stays within its limit, and recovers.
 
+mod loads;
+
 use axum::response::IntoResponse;
 use bytes::Bytes;
 use futures::future::join_all;
@@ -14,19 +16,23 @@ async fn limited(files: &Files) -> Server {
     files.serve(&["-f", "profile.yaml", "--memory-limit", &LIMIT.to_string()]).await
 }
 
+/// Checks the most memory that a process has had, without the pages of its binary.
+#[track_caller]
+fn kept_within(process: u32, limit: usize) {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let bytes = |name| {
+        let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+        line.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
+    };
+    let peak = bytes("VmHWM:") - bytes("RssFile:");
+    println!("peak: {} MiB", peak / MIB);
+    assert!(peak < limit, "{} MiB", peak / MIB);
+}
+
 impl Server {
-    /// Checks the most memory that the process has had, without the pages of its binary.
     #[track_caller]
     pub(crate) fn kept_within(&self, limit: usize) {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
-        let bytes = |name| {
-            let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
-            line.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
-        };
-        let peak = bytes("VmHWM:") - bytes("RssFile:");
-        println!("peak: {} MiB", peak / MIB);
-        assert!(peak < limit, "{} MiB", peak / MIB);
+        kept_within(self.process.id(), limit);
     }
 
     async fn post_text(&self, body: Bytes) -> (u16, String) {

@@ -1,6 +1,11 @@
 //! Every revision of MCP, on every transport.
 
+mod readers;
+mod reserved_keys;
+
 use axum::response::IntoResponse;
+use rmcp::model::{CallToolResult, ListToolsResult};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -91,6 +96,12 @@ async fn direct_answers_equal_those_of_rmcp() {
             let direct = server.post(headers, &message).await;
             assert!(direct.1["result"].is_object(), "{direct:?}");
             assert_eq!(direct, server.post(headers, &unusual).await);
+            let result = &direct.1["result"];
+            let rewritten = match method {
+                "tools/list" => json!(ListToolsResult::deserialize(result).unwrap()),
+                _ => json!(CallToolResult::deserialize(result).unwrap()),
+            };
+            assert_eq!(*result, rewritten, "rmcp would write the result otherwise");
         }
     }
 }

@@ -1,0 +1,59 @@
+//! Finds the ids in a message without building a tree of it, so it is safe on one that was refused.
+
+use rmcp::model::RequestId;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use toolquay_crds::json;
+
+use super::object::Object;
+
+/// The longest id that is kept for a cancellation, or repeated in a refusal.
+const MAX_ID_BYTES: usize = 1024;
+
+/// The requests that a message concerns.
+#[derive(Default)]
+pub(crate) struct Ids {
+    /// Its own, if it is a request.
+    pub(crate) id: Option<RequestId>,
+    /// The one that it cancels.
+    pub(crate) cancels: Option<RequestId>,
+}
+
+/// Its `params` are skipped, since a `RawValue` could not hold those of a message that has a
+/// reserved key.
+#[derive(Deserialize)]
+struct Message<'m> {
+    #[serde(borrow)]
+    id: Option<&'m RawValue>,
+    #[serde(borrow)]
+    method: Option<&'m RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Cancellation<'m> {
+    #[serde(borrow)]
+    params: Object<Cancelled<'m>>,
+}
+
+#[derive(Deserialize)]
+struct Cancelled<'m> {
+    #[serde(borrow, rename = "requestId")]
+    id: &'m RawValue,
+}
+
+impl Ids {
+    pub(crate) fn of(message: &[u8]) -> Self {
+        let Ok(Object(Message { id, method })) = serde_json::from_slice(message) else {
+            return Self::default();
+        };
+        let is_cancellation = id.is_none()
+            && method.and_then(short::<String>).is_some_and(|it| it == "notifications/cancelled");
+        let cancelled =
+            || short(serde_json::from_slice::<Cancellation<'_>>(message).ok()?.params.0.id);
+        Self { id: id.and_then(short), cancels: is_cancellation.then(cancelled).flatten() }
+    }
+}
+
+fn short<'m, T: Deserialize<'m>>(raw: &'m RawValue) -> Option<T> {
+    json::from_slice(Some(raw.get().as_bytes()).filter(|it| it.len() <= MAX_ID_BYTES)?).ok()
+}

@@ -11,6 +11,7 @@ use http::{HeaderMap, StatusCode};
 use rmcp::ErrorData;
 use rmcp::model::RequestId;
 use toolquay_crds::json;
+use toolquay_oauth::Principal;
 
 use crate::budget::{Account, Lease};
 use crate::mcp::{self, Ids, OVERLOADED};
@@ -114,6 +115,16 @@ impl Message {
             None => Err(Refusal::of_cost(cost_of_text(size))),
         }
     }
+}
+
+/// Counts a caller's claims for as long as their request keeps them, which may be after sign-in's
+/// cache has dropped them. Claims of the usual size are a small part of what a connection may take.
+pub(super) fn lease_claims(
+    principal: Option<&Principal>,
+    account: Account,
+) -> Result<Option<Lease<'static>>, Refusal> {
+    let cost = principal.map(Principal::bytes).filter(|cost| *cost > 8 << 10);
+    cost.map(|cost| MESSAGES.take(account, cost).ok_or_else(|| Refusal::of_cost(cost))).transpose()
 }
 
 impl Refusal {

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use toolquay_oauth::Challenge;
 
 use super::connection::Peer;
-use super::message::Message;
+use super::message::{Message, lease_claims};
 use crate::budget::Account;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
@@ -42,6 +42,10 @@ impl Endpoint {
         caller.account = match &caller.principal {
             Some(principal) => Account::of(principal),
             None => Account::anonymous(parts.extensions.get().map(|Peer(address)| *address)),
+        };
+        let _claims = match lease_claims(caller.principal.as_deref(), caller.account) {
+            Ok(lease) => lease,
+            Err(refusal) => return refusal.into_response(),
         };
         let message = match Message::read(body, self.max_request_bytes, caller.account).await {
             Ok(message) => message,

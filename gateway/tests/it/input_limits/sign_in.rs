@@ -1,7 +1,10 @@
 //! What strangers and callers may send to sign-in, and a disk that has no room for their logins.
 
+use std::collections::BTreeSet;
+
 use futures::StreamExt;
 use rlimit::Resource;
+use tokio::io::AsyncReadExt;
 use toolquay_testkit::{Agent, CLIENT_ID, CLIENT_SECRET, Flavor, Provider, REDIRECT_URI};
 
 use super::*;
@@ -77,6 +80,30 @@ async fn many_tokens_with_200_groups_stay_within_a_small_memory_limit() {
 #[tokio::test]
 async fn tokens_that_take_megabytes_once_they_are_parsed_stay_within_the_memory_limit() {
     stays_within(96, 60, vec![json!({"a": 0}); 5000].into()).await;
+}
+
+#[tokio::test]
+async fn requests_that_stall_cannot_keep_more_claims_than_fit_in_memory() {
+    const LIMIT: usize = 96 << 20;
+    let provider = Provider::start(Flavor::Oidc).await;
+    let files = signing_in(&provider);
+    let server = files.serve(&[&SERVE[..], &["--memory-limit", &LIMIT.to_string()]].concat()).await;
+    let (mut stalled, mut statuses) = (Vec::new(), BTreeSet::new());
+    for number in 0..60 {
+        let token = provider.jwt(json!({"jti": number, "groups": vec![json!({"a": 0}); 5000]}));
+        let head = format!(
+            "POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\
+             Content-Length: 2\r\nExpect: 100-continue\r\n\r\n"
+        );
+        let (mut connection, mut status) = (server.connect(&head).await, [0; 12]);
+        connection.read_exact(&mut status).await.unwrap();
+        statuses.insert(status);
+        stalled.push(connection);
+    }
+    assert_eq!(statuses, [*b"HTTP/1.1 100", *b"HTTP/1.1 503"].into());
+    let agent = agent_of(&server);
+    assert_eq!(ping(&agent, &agent.login().await.access).await, 200);
+    server.kept_within(LIMIT);
 }
 
 #[tokio::test]

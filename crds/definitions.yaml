@@ -247,12 +247,12 @@ spec:
                           nullable: true
                           type: string
                         issuer:
-                          description: The token's `iss`, exactly.
+                          description: The token's `iss`, exactly. With `expose`, the installer must allow it.
                           maxLength: 2048
                           minLength: 1
                           type: string
                         jwks:
-                          description: The issuer's public keys as JWKS text, for an issuer that the gateway cannot reach.
+                          description: The issuer's public keys as JWKS text, for an issuer that the gateway cannot reach. An operator refuses it in a profile with `expose`.
                           maxLength: 65536
                           minLength: 1
                           nullable: true
@@ -899,7 +899,7 @@ spec:
                       type: object
                     type: array
                   nodeAffinity:
-                    description: Nodes that the pods need or prefer, as in a pod's `affinity.nodeAffinity`.
+                    description: Nodes that the pods need or prefer, as in a pod's `affinity.nodeAffinity`. The installer must allow each key.
                     properties:
                       preferredDuringSchedulingIgnoredDuringExecution:
                         description: The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node matches the corresponding matchExpressions; the node(s) with the highest sum are the most preferred.
@@ -1014,7 +1014,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
-                    description: Labels that a node must have.
+                    description: Labels that a node must have. The installer must allow each key.
                     type: object
                   podAnnotations:
                     additionalProperties:
@@ -1056,7 +1056,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   tolerations:
-                    description: Taints that the pods tolerate.
+                    description: Taints that the pods tolerate. The installer must allow each key.
                     items:
                       properties:
                         effect:

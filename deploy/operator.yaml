@@ -31,9 +31,17 @@ data:
     bounds:
       annotations: []
       documentAddresses: []
+      endpoints: []
       exposeWithoutSignIn: false
+      issuers: []
+      nodeLabels:
+      - kubernetes.io/os
+      - kubernetes.io/arch
+      - topology.kubernetes.io/*
+      plainHttp: []
       priorityClasses: []
       serviceAccounts: []
+      tolerations: []
       urls: []
     clusterDomain: cluster.local
     concurrentUpgrades: 3
@@ -70,19 +78,20 @@ rules:
     resources: [mcpprofiles, backendauths]
     verbs: [get, list, watch]
   - apiGroups: [toolquay.dev]
-    resources: [mcpprofiles/status, backendauths/status]
+    # On a profile itself it sets one annotation, which tells a restored profile to wait for its keys.
+    resources: [mcpprofiles, mcpprofiles/status, backendauths/status]
     verbs: [patch]
   # Some clusters ask for this before an owner reference may block a deletion.
   - apiGroups: [toolquay.dev]
     resources: [mcpprofiles/finalizers]
     verbs: [update]
-  # It makes a profile's keys once, and can change no Secret but the one that hands out extraCa.
+  # It makes a profile's keys once, and can change no Secret but two of its own.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [toolquay-operator-extra-ca]
+    resourceNames: [toolquay-operator-extra-ca, toolquay.key-copies]
     verbs: [patch, delete]
   - apiGroups: [""]
     resources: [configmaps, services]
@@ -229,7 +238,7 @@ spec:
         app.kubernetes.io/part-of: toolquay
         app.kubernetes.io/version: 0.1.0
       annotations:
-        checksum/settings: da00f6c604d9e78bdf03074e2c3efc622565c5e59897ee87bddcd6a21331a0e3
+        checksum/settings: 6eaad212c3643b1165933d59364248b0f7700a2a28e29072391b86fd0dedc65e
     spec:
       serviceAccountName: toolquay-operator
       enableServiceLinks: false

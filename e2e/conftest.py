@@ -68,7 +68,6 @@ def install(team):
         "watchNamespaces": [team.name],
         "crds": {"install": False},
         "rbac": {"aggregate": False},
-        "bounds": {"documentAddresses": [host_address()]},
     }
     operator.values["gateway"]["drainDelaySeconds"] = 1
     yield lambda **values: operator.install(values)

@@ -197,8 +197,7 @@ def main() -> None:
     Namespace(OPERATORS).create()
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        values = {"bounds": ON_LOCALHOST | {"documentAddresses": [host_address()]}}
-        team, operator = stack.enter_context(installed(values))
+        team, operator = stack.enter_context(installed({"bounds": ON_LOCALHOST}))
         soak = Soak(team, operator, directory, stack)
         soak.run(minutes * 60)
         report = soak.report()

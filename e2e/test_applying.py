@@ -138,7 +138,11 @@ def test_an_edit_that_leaves_the_bundle_equal_restarts_nothing(operator, team, a
 def test_pods_are_restricted_and_hold_no_token_and_the_operator_has_no_spare_rights(
     install, team, api, refused
 ):
-    bounds = {"serviceAccounts": ["mesh"], "annotations": ["mesh.example/*"]}
+    bounds = {
+        "serviceAccounts": ["mesh"],
+        "annotations": ["mesh.example/*"],
+        "tolerations": ["spot"],
+    }
     operator = install(bounds=bounds | {"priorityClasses": [f"{team.name}/system-cluster-*"]})
     team.kubectl("create", "serviceaccount", "mesh")
     team.apply(secret("registry", "registry"))
@@ -146,6 +150,8 @@ def test_pods_are_restricted_and_hold_no_token_and_the_operator_has_no_spare_rig
         {"serviceAccountName": "admin"},
         {"podAnnotations": {"inject": "yes"}},
         {"priorityClassName": "system-node-critical"},
+        {"tolerations": [{"operator": "Exists"}]},
+        {"nodeSelector": {"kubernetes.io/hostname": "theirs"}},
     ]:
         team.apply(profile(backend(api.url), deployment=unlisted))
         assert "the installer does not allow" in team.refusal("NotAllowedByInstaller")

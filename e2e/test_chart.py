@@ -1,6 +1,7 @@
 """The chart and the manifests made from it, as text."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -43,10 +44,29 @@ def test_an_install_limited_to_namespaces_binds_no_cluster_role():
         ({"bounds": {"urls": [{"namespaces": ["a"], "hosts": ["https://a.example"]}]}}, "hosts/0"),
         ({"valkey": {"enabled": True}}, "valkey.passwordSecret"),
         ({"proxy": {"url": "http://me:password@proxy:3128"}}, "proxy.urlSecret"),
+        ({"bounds": {"endpoints": ["https://a.example"]}}, "endpoints/0"),
+        ({"bounds": {"endpoints": ["a.example:8443"]}}, "endpoints/0"),
+        ({"bounds": {"endpoints": ["a.example,*"]}}, "endpoints/0"),
+        ({"bounds": {"endpoints": ["10.0.0.0/33"]}}, "endpoints/0"),
+        ({"bounds": {"issuers": [""]}}, "issuers/0"),
+        ({"bounds": {"issuers": [{"issuer": "a"}]}}, "jwksUrl"),
+        ({"bounds": {"urls": [{"namespaces": ["a"], "hosts": ["a"], "paths": None}]}}, "paths"),
+        ({"gateway": {"env": {"AXMP_OAUTH_ALLOW": "{}"}}}, "ignore AXMP_OAUTH_ALLOW."),
+        ({"gateway": {"env": {"AXMP_MCP_PORT": "1"}}}, "ignore AXMP_MCP_PORT."),
+        ({"gateway": {"env": {"axmp_mcp_log_level": "INFO"}}}, "ignore axmp_mcp_log_level."),
+        ({"gateway": {"env": {"no_proxy": "a"}}, "proxy": {"url": "http://proxy"}}, "env.no_proxy"),
     ],
 )
 def test_a_mistake_in_the_values_is_named(values, words, refused):
     assert words in refused(render, values)
+
+
+def test_each_variable_of_the_gateway_is_either_refused_or_offered(refused):
+    known = set(re.findall(r"<br>`(AXMP_\w+)`", (ROOT / "docs/reference/cli.md").read_text()))
+    message = refused(render, {"gateway": {"env": dict.fromkeys(known, "1")}})
+    ignored, offered = (set(re.findall(r"AXMP_\w+", part)) for part in message.split("may be set"))
+    assert ignored == known - offered and offered < known
+    assert "RELEASE" in render({"gateway": {"env": dict.fromkeys([*offered, "RELEASE"], "1")}})
 
 
 def test_values_that_an_upgrade_reuses_may_lack_the_newer_keys():

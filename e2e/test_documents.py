@@ -138,7 +138,7 @@ def test_a_fetch_carries_the_credential_only_to_an_allowed_origin(operator, team
 
 
 def test_a_fetch_gets_a_token_of_its_own_within_the_installers_bounds(install, team, api, provider):
-    install(bounds={"documentAddresses": []})
+    install(bounds={"endpoints": []})
     api.documents["/doc"] = document("one")
     team.apply(*api.service("docs"), *provider.service("sso"), secret("right", "backend", **CLIENT))
     team.apply(secret("wrong", "backend", clientId="gateway", clientSecret="other"))
@@ -161,12 +161,15 @@ def test_a_fetch_gets_a_token_of_its_own_within_the_installers_bounds(install, t
 
 
 def test_documents_come_only_from_where_the_installer_allows(install, team, api):
-    install(bounds={"documentAddresses": []})
+    install(bounds={"endpoints": []})
     api.documents = {"/doc": document("one"), "/private": "password: [hunter2"}
     api.redirects["/away"] = f"{api.url}/doc"
     alias = {"type": "ExternalName", "externalName": f"docs.{team.name}.svc.cluster.local"}
     team.apply(
         *api.service("docs"),
+        *api.service("by-hand", selects=False),
+        secret("key", "backend", key="s3cret"),
+        backend_auth(api.url),
         {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "alias"}, "spec": alias},
     )
     urls = {
@@ -174,11 +177,14 @@ def test_documents_come_only_from_where_the_installer_allows(install, team, api)
         "address": f"{api.url}/doc",
         "redirect": f"http://docs.{team.name}.svc/away",
         "aliased": f"http://alias.{team.name}.svc.cluster.local/doc",
+        "unselected": "http://by-hand/doc",
         "private": "http://docs/private",
     }
     team.apply(
         *(
-            profile(backend(api.url, openapi={"url": url}), name=name, deployment={"replicas": 0})
+            profile(
+                backend("http://docs", openapi={"url": url}), name=name, deployment={"replicas": 0}
+            )
             for name, url in urls.items()
         )
     )
@@ -188,6 +194,7 @@ def test_documents_come_only_from_where_the_installer_allows(install, team, api)
         "DownloadFailed", "address"
     )
     assert "is not allowed" in team.refusal("DownloadFailed", "aliased")
+    assert "is not allowed" in team.refusal("DownloadFailed", "unselected")
     eventually(
         lambda: (
             "redirects to an address that is not allowed; see the chart value bounds.document"
@@ -197,6 +204,15 @@ def test_documents_come_only_from_where_the_installer_allows(install, team, api)
     assert {request.headers["host"] for request in api.requests_for("/doc")} == {"docs"}
     message = team.refusal("DocumentInvalid", "private")
     assert "line 1" in message and "hunter2" not in message
+
+    vouched = backend(api.url, openapi={"url": urls["address"]}, authRef={"name": "key"})
+    team.apply(profile(vouched, name="vouched", deployment={"replicas": 0}))
+    team.ready("vouched")
+    install(bounds={"documentAddresses": [host_address()]})
+    team.ready("address")
+    install(bounds={"documentAddresses": []})
+    stalled = condition(team.reaches("DownloadFailed", "address"), "Stalled")
+    assert stalled["message"].endswith("the last good document is still served")
 
 
 def swollen_by_gzip():

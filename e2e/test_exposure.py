@@ -12,9 +12,10 @@ from harness.kube import Namespace, eventually, run
 from harness.manifests import backend, profile, secret
 from harness.settings import setting
 
-JWT = {"jwt": [{"issuer": "https://issuer.example", "audience": "mcp", "allow": {"anyone": True}}]}
+ISSUER = "https://issuer.example"
+JWT = {"jwt": [{"issuer": ISSUER, "audience": "mcp", "allow": {"anyone": True}}]}
 HOST = "mcp.example.com"
-BOUNDS = {"urls": [{"namespaces": ["e2e-*"], "hosts": [HOST]}]}
+BOUNDS = {"urls": [{"namespaces": ["e2e-*"], "hosts": [HOST]}], "issuers": [ISSUER]}
 METADATA = ["oauth-authorization-server", "oauth-protected-resource", "openid-configuration"]
 
 
@@ -31,6 +32,7 @@ def test_an_address_must_lie_within_the_installers_bounds(install, team, api):
     install(
         bounds={
             "urls": [{"namespaces": [team.name], "hosts": [HOST], "paths": ["/ours*"]}],
+            "issuers": [ISSUER],
             "annotations": ["cert-manager.io/*"],
         }
     )

@@ -30,7 +30,7 @@ def release():
 
 
 def test_an_outside_client_works_in_gitea_through_the_service(release, team, gitea, connect):
-    release.install({})
+    release.install({"bounds": {"endpoints": []}})
     swagger = gitea.fetch("/swagger.v1.json")
     operations = ["createCurrentUserRepo", "issueCreateIssue", "issueGetIssue"]
 
@@ -131,7 +131,8 @@ def test_the_plain_manifests_install_with_kustomize(team, api, tmp_path):
         rendered = re.sub(rf"localhost/{name}:\S+", ":".join(image(part).values()), rendered)
     run("kubectl", "apply", "-f", "-", stdin=rendered)
     try:
-        eventually(lambda: team.apply(profile(backend(api.url))) or True)
+        team.apply(*api.service("backend"))
+        eventually(lambda: team.apply(profile(backend("http://backend"))) or True)
         assert team.ready()["status"]["tools"] == 2
         run("kubectl", "delete", "-f", str(ROOT / "deploy/operator.yaml"))
         assert team.get("mcpprofile/api") and team.pods()

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.kube import OPERATORS, Namespace, eventually, run
 from harness.manifests import backend, profile
 from harness.servers import free_port, program
-from harness.settings import CHART, setting
+from harness.settings import CHART, host_address, setting
 
 
 def fetch(url, body=None, headers=None):
@@ -34,7 +34,8 @@ def test_every_query_of_the_dashboard_and_the_alerts_has_data(install, team, api
     definition = gzip.decompress(Path(setting("E2E_PODMONITOR_CRD")).read_bytes()).decode()
     run("kubectl", "apply", "--server-side", "-f", "-", stdin=definition)
     run("kubectl", "wait", "--for=condition=Established", "crd/podmonitors.monitoring.coreos.com")
-    operator = install(monitoring={"podMonitor": True, "dashboard": True})
+    bounds = {"endpoints": [host_address(), "127.0.0.1"]}
+    operator = install(monitoring={"podMonitor": True, "dashboard": True}, bounds=bounds)
     discovery = json.loads(run("kubectl", "get", "--raw", "/.well-known/openid-configuration"))
     jwt = {"issuer": discovery["issuer"], "audience": "mcp", "allow": {"anyone": True}}
     team.apply(

@@ -139,7 +139,7 @@ def test_pods_and_fetches_use_the_proxy_within_the_installers_bounds(
     operator = install(
         proxy={"urlSecret": team.name},
         extraCa={"pem": authority},
-        bounds={"documentAddresses": ["api.corp.example"]},
+        bounds={"endpoints": ["api.corp.example"]},
     )
 
     def fetched(origin, name="main"):
@@ -150,13 +150,15 @@ def test_pods_and_fetches_use_the_proxy_within_the_installers_bounds(
         # Named like the domain of the others.
         *api.service("example"),
         profile(fetched(far), fetched("http://example", "near")),
-        profile(fetched(unlisted), name="unlisted", **NO_PODS),
-        profile(fetched(api.url), name="private", **NO_PODS),
+        profile(fetched(unlisted) | {"endpoint": far}, name="unlisted", **NO_PODS),
+        profile(fetched(api.url) | {"endpoint": far}, name="private", **NO_PODS),
+        profile(backend(unlisted), name="unverified", **NO_PODS),
     )
     mcp = connect()
     assert mcp.call("far")["path"] == "/api/far" and mcp.call("near")["path"] == "/api/near"
     for name in ["unlisted", "private"]:
         assert "bounds.documentAddresses" in team.refusal("DownloadFailed", name)
+    assert "through the proxy" in team.refusal("NotAllowedByInstaller", "unverified")
 
     log = (tmp_path / "output.log").read_text()
     asked = {line.split("): ")[1].split()[1] for line in log.splitlines() if "Request (" in line}

@@ -1,41 +1,25 @@
 """The examples of the manual, as they stand in their pages."""
 
-import os
 import re
-import subprocess
 
 import pytest
 from harness.kube import OPERATORS, Namespace, install_crds, run
 from harness.manifests import NO_PODS, backend, document, large_document, profile, secret
+from harness.pages import blocks, in_namespace, shell
 from harness.settings import CHART, ROOT, image
 
-HERE = r"\w+ by=e2e/test_pages.py"
-PAGES = ["docs/cluster.md", "docs/exposure.md", "docs/gitops.md", "docs/operations.md"]
+PAGES = [
+    "docs/bounds.md",
+    "docs/cluster.md",
+    "docs/exposure.md",
+    "docs/gitops.md",
+    "docs/operations.md",
+]
 
 # Capitalized words in the operator's source that are Kubernetes' own, or no reason.
-NO_REASONS = """Accepted Deployment Failed Failing False Image List NewReplicaSetAvailable
-    ProgressDeadlineExceeded Reconcile ReplicaFailure ResolvedRefs Rolling Secret Succeeded True
-    Waiting"""
-
-
-def blocks(page, fence=HERE):
-    return re.findall(
-        rf"^```{fence}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE
-    )
-
-
-def shell(*steps, directory=ROOT, **variables):
-    script = ["bash", "-euo", "pipefail", "-c", "\n".join(steps)]
-    done = subprocess.run(
-        script,
-        cwd=directory,
-        env=os.environ | variables,
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+NO_REASONS = """Accepted Deployment ExternalName Failed Failing False Image List McpProfile
+    NewReplicaSetAvailable ProgressDeadlineExceeded Reconcile ReplicaFailure ResolvedRefs Rolling
+    Secret Succeeded True Waiting"""
 
 
 @pytest.fixture
@@ -78,8 +62,9 @@ def follow_the_exposure_page(support, api):
     expose = {"url": "https://mcp.example.com/support", "ingress": {"tlsSecretName": "support-tls"}}
     more = {"auth": oauth, "redis": {"secretRef": {"name": "redis"}}, "expose": expose}
     support.apply(
-        secret("sso", "provider", clientId="a", clientSecret="b", issuerUrl=api.url),
-        profile(backend(api.url), **more, **NO_PODS),
+        secret("sso", "provider", clientId="a", clientSecret="b", issuerUrl="https://sso.example"),
+        *api.service("backend"),
+        profile(backend("http://backend"), **more, **NO_PODS),
     )
     support.ready()
     [rule] = support.get("ingress/api")["spec"]["rules"]
@@ -92,8 +77,7 @@ def test_the_commands_of_the_operations_page_work(operator, team, api, tmp_path)
     team.apply(profile(fetched, name="support", **NO_PODS))
     team.ready("support")
     (tmp_path / "openapi.yaml").write_text(large_document(0.5, noise=True))
-    in_namespace = f'kubectl() {{ command kubectl -n {team.name} "$@"; }}'
-    shell(in_namespace, *blocks("docs/operations.md"), directory=tmp_path)
+    shell(in_namespace(team.name), *blocks("docs/operations.md"), directory=tmp_path)
     assert "openapi.yaml.gz" in team.get("configmap/openai")["binaryData"]
     assert len(api.requests_for("/doc")) == 2
 

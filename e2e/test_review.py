@@ -12,7 +12,7 @@ def toolquay(*arguments):
 
 
 def test_init_one_secret_and_apply_reach_a_working_tool(install, team, gitea, connect, tmp_path):
-    install(bounds={"documentAddresses": []})
+    install(bounds={"endpoints": []})
     toolquay("init", f"{gitea.url}/swagger.v1.json", "--endpoint", gitea.url, "--out", tmp_path)
     team.apply(secret("gitea", "backend", key=f"token {gitea.token('init')}"))
     team.kubectl("apply", "-f", str(tmp_path))

@@ -16,7 +16,10 @@ def test_people_and_pods_share_a_profile_and_logins_outlast_every_process(
     valkey = {"enabled": True, "passwordSecret": team.name, "image": image("valkey")}
     home = Namespace(OPERATORS)
     home.apply(secret(team.name, None, password="s3cret"))
-    operator = install(bounds=ON_LOCALHOST, valkey=valkey)
+    issuer = json.loads(run("kubectl", "get", "--raw", "/.well-known/openid-configuration"))[
+        "issuer"
+    ]
+    operator = install(bounds=ON_LOCALHOST | {"issuers": [issuer]}, valkey=valkey)
     store = f"{team.name}-toolquay-valkey"
     home.kubectl("rollout", "status", f"statefulset/{store}", "--timeout=150s")
     team.apply(
@@ -26,9 +29,6 @@ def test_people_and_pods_share_a_profile_and_logins_outlast_every_process(
             gitea.url, "robot", bearer={"secretKeyRef": {"name": "robot", "key": "token"}}
         ),
     )
-    issuer = json.loads(run("kubectl", "get", "--raw", "/.well-known/openid-configuration"))[
-        "issuer"
-    ]
     jwt = {
         "issuer": issuer,
         "audience": "mcp",

@@ -47,14 +47,15 @@ gateway:
   drainDelaySeconds: 5
   # Pods refuse link-local and cloud metadata addresses, but for these addresses or CIDR ranges.
   allowedAddresses: []
-  # More environment variables, by name.
+  # More environment variables, by name. One that the gateway would ignore is refused: sign-in
+  # belongs in each profile's spec.auth, and the operator sets addresses, ports and paths.
   env: {}
 
 # How many profiles move to a new gateway at a time. None starts while one is failing.
 concurrentUpgrades: 3
 
 # What the author of a profile may ask for. An entry may hold `*`, and `{namespace}`, which stands
-# for the namespace of the profile.
+# for the namespace of the profile. A list that is empty or null allows nothing.
 bounds:
   # The public addresses that each namespace may claim in expose.url. Without `paths`, every path.
   # The path of a profile that takes a whole host is `/`.
@@ -63,6 +64,20 @@ bounds:
   urls: []
   # Whether a profile with `auth: {none: {}}` may have a public address.
   exposeWithoutSignIn: false
+  # The issuers that a profile with a public address may name in auth.jwt, the cluster's own too.
+  # Such a profile may bring no `jwks`, and a `jwksUrl` only where it is listed with its issuer.
+  #   - https://token.actions.githubusercontent.com
+  #   - {issuer: build-farm, jwksUrl: "https://farm.example.com/keys"}
+  issuers: []
+  # The hosts of public addresses, and of issuers outside the cluster, that may use plain HTTP.
+  plainHttp: []
+  # A profile may name public addresses, Services of its own namespace that have a selector, and
+  # the origins of a backend's BackendAuth. These host names, addresses and CIDR ranges are allowed
+  # too, for backends, documents and jwt issuers. A change rolls the gateways.
+  #   ["*.corp.example.com", "*.shared.svc.cluster.local", 10.20.0.0/16]
+  endpoints: []
+  # More of the same, for documents alone. Only the operator connects there.
+  documentAddresses: []
   # The annotation keys that a profile may set on its route and pods. Many ingress controllers
   # take configuration, and so code, from annotations.
   annotations: []
@@ -70,9 +85,10 @@ bounds:
   serviceAccounts: []
   # The PriorityClasses that they may name, written in the same way. A high one evicts other pods.
   priorityClasses: []
-  # The operator fetches documents from public addresses and from Services in the profile's own
-  # namespace. These host names, addresses and CIDR ranges are allowed too.
-  documentAddresses: []
+  # The keys of the taints that they may tolerate. Only `*` allows a toleration without a key.
+  tolerations: []
+  # The node labels that nodeSelector and nodeAffinity may test.
+  nodeLabels: [kubernetes.io/os, kubernetes.io/arch, topology.kubernetes.io/*]
 
 # Certificate authorities that every outbound client trusts beside the public ones: for identity
 # providers, Redis, backends and document fetches. A change needs no restart. Set one of the two.

@@ -45,7 +45,7 @@ pub struct NoAuth {}
     "message": "set jwksUrl or jwks, not both",
 }]))]
 pub struct JwtIssuer {
-    /// The token's `iss`, exactly.
+    /// The token's `iss`, exactly. With `expose`, the installer must allow it.
     #[schemars(length(min = 1, max = 2048))]
     pub issuer: String,
 
@@ -60,7 +60,8 @@ pub struct JwtIssuer {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jwks_url: Option<HttpUrl>,
 
-    /// The issuer's public keys as JWKS text, for an issuer that the gateway cannot reach.
+    /// The issuer's public keys as JWKS text, for an issuer that the gateway cannot reach. An
+    /// operator refuses it in a profile with `expose`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 65536))]
     pub jwks: Option<String>,

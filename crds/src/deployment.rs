@@ -24,15 +24,16 @@ pub struct Deployment {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<Resources>,
 
-    /// Labels that a node must have.
+    /// Labels that a node must have. The installer must allow each key.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub node_selector: BTreeMap<String, String>,
 
-    /// Nodes that the pods need or prefer, as in a pod's `affinity.nodeAffinity`.
+    /// Nodes that the pods need or prefer, as in a pod's `affinity.nodeAffinity`. The installer must
+    /// allow each key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_affinity: Option<NodeAffinity>,
 
-    /// Taints that the pods tolerate.
+    /// Taints that the pods tolerate. The installer must allow each key.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tolerations: Vec<Toleration>,
 

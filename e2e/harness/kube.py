@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .settings import CHART, ROOT, image, setting
+from .settings import CHART, ROOT, host_address, image, setting
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -190,6 +190,12 @@ class Operator:
         self.home = Namespace(OPERATORS)
         self.name = f"{release}-toolquay-operator"
         self.values: Json = {part: {"image": image(part)} for part in ["operator", "gateway"]}
+        # The stand-in servers are on this machine, and a selector for no node keeps pods pending.
+        self.values["bounds"] = {
+            "endpoints": [host_address()],
+            "plainHttp": [host_address(), "localhost"],
+            "nodeLabels": ["no-such"],
+        }
 
     def install(self, values: Json, chart: str | None = None) -> "Operator":
         """Installs or upgrades, adding to the values so far."""

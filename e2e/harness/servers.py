@@ -76,12 +76,13 @@ class Server:
     def present(self, certificate: Path) -> None:
         self._tls.load_cert_chain(certificate)
 
-    def service(self, name: str) -> list[Json]:
-        """A Service whose one endpoint is this server."""
+    def service(self, name: str, selects: bool = True) -> list[Json]:
+        """A Service whose one endpoint is this server, in place of a pod that it selects."""
+        selector = {"selector": {"stand-in": name}} if selects else {}
         labels = {"kubernetes.io/service-name": name}
         return [
             {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}}
-            | {"spec": {"ports": [{"port": 80}]}},
+            | {"spec": {"ports": [{"port": 80}]} | selector},
             {"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "addressType": "IPv4"}
             | {
                 "metadata": {"name": name, "labels": labels},

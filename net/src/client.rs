@@ -96,6 +96,11 @@ impl Outbound {
         if is_allowed { Ok(()) } else { Err(Refused(host.to_owned())) }
     }
 
+    /// Whether a request for `url` goes through a proxy.
+    pub fn uses_proxy_for(&self, url: &Url) -> bool {
+        self.proxies.carry(url)
+    }
+
     /// The name in `url`, if the resolver will not hold it to the policy.
     fn unseen_name<'u>(&self, url: &'u Url) -> Option<&'u str> {
         url.domain().filter(|host| self.proxies.carry(url) || self.proxies.include(host))

@@ -6,6 +6,7 @@ mod cache;
 mod guarded;
 mod lookup;
 mod observed;
+mod ownerless_keys;
 mod publish;
 mod wakeups;
 mod watches;
@@ -26,7 +27,8 @@ pub(crate) use self::ambient::Ambient;
 use self::cache::Cache;
 pub(crate) use self::guarded::{Guarded, OwnKind};
 pub(crate) use self::lookup::{Lookup, SecretValues};
-pub(crate) use self::observed::{Object, Pod, Trouble, Workload};
+pub(crate) use self::observed::{Elsewhere, Object, Pod, Trouble, Workload};
+use self::ownerless_keys::OwnerlessKeys;
 pub(crate) use self::wakeups::{Queues, Reader, Wakeups};
 use crate::names::{Key, Kind};
 use crate::settings::Settings;
@@ -48,8 +50,9 @@ pub(crate) struct Cluster {
     pub workloads: Cache<Workload>,
     pub pods: Cache<Pod>,
     /// Those that have opted in.
-    secrets: Cache<Object>,
-    /// Every ConfigMap, and the other kinds where they carry the operator's label.
+    pub secrets: Cache<Object>,
+    pub ownerless_keys: OwnerlessKeys,
+    /// Every ConfigMap and Service, and the other kinds where they carry the operator's label.
     objects: BTreeMap<Kind, Cache<Object>>,
     reporter: Reporter,
 }

@@ -36,6 +36,13 @@ pub(crate) fn settings() -> Settings {
           serviceAccounts: [mesh, support/helpdesk]
           priorityClasses: []
           documentAddresses: []
+          endpoints: ['*.{namespace}.corp.example.com', 10.9.0.0/16]
+          issuers:
+            - https://ci.example.com
+            - {issuer: build-farm, jwksUrl: 'https://farm.example.com/keys'}
+          plainHttp: [dev.teams.example.com]
+          tolerations: [spot]
+          nodeLabels: [topology.kubernetes.io/*]
         ",
     )
 }

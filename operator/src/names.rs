@@ -27,6 +27,11 @@ pub(crate) const PLATFORM: &str = "toolquay.dev/platform";
 pub(crate) const TLS_SECRET: &str = "toolquay.dev/tls-secret";
 /// Annotation of profiles: a new value asks for a fetch now.
 pub(crate) const REQUESTED_AT: &str = "toolquay.dev/requestedAt";
+/// Annotation of profiles: `NAMESPACE/NAME`, once there are keys that logins may depend on.
+pub(crate) const HAS_KEYS: &str = "toolquay.dev/hasKeys";
+
+/// The purpose of a Secret with the keys that encrypt logins, and the entry that holds them.
+pub(crate) const KEYS: &str = "keys";
 
 /// The key of the Secret with the installer's certificate authorities.
 pub(crate) const AUTHORITIES_KEY: &str = "ca.crt";

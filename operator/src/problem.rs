@@ -4,7 +4,7 @@
 use toolquay_compiler::Unreviewed;
 use toolquay_crds::{InvalidField, KeyRef, NotAllowed};
 
-use crate::names::{Kind, USE};
+use crate::names::{HAS_KEYS, Kind, USE};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Problem {
@@ -24,11 +24,21 @@ pub(crate) enum Problem {
     NoSecret { name: String, purpose: String },
     #[error("Secret {} has no key {}", .0.name, .0.key)]
     NoSecretKey(KeyRef),
+    #[error(
+        "the Secret {0} with the label {USE}: keys is missing, and this profile's logins need it; \
+         restore it, or remove the profile's annotation {HAS_KEYS} to sign everyone out"
+    )]
+    KeysMissing(String),
     #[error("there is no ConfigMap {} with the key {} in this namespace", .0.name, .0.key)]
     NoConfigMapKey(KeyRef),
 
     #[error("cannot fetch the document: {0}")]
     Download(String),
+    #[error(
+        "cannot fetch the document: {0}; see the chart value bounds.documentAddresses, or \
+         bounds.endpoints"
+    )]
+    DownloadNotAllowed(String),
     #[error("cannot read the document: {0}")]
     Document(String),
     #[error("compiling the documents takes {0}; select fewer operations or use smaller documents")]
@@ -40,6 +50,8 @@ pub(crate) enum Problem {
 
     #[error("the installer does not allow {what}; see the chart value bounds.{value}")]
     OutOfBounds { what: String, value: &'static str },
+    #[error("the installer does not allow {0}; see the chart value bounds.endpoints")]
+    PrivateEndpoint(String),
     #[error("{url} overlaps the address of {holder}, which came first")]
     UrlTaken { url: String, holder: String },
     #[error("{0} {1} exists and does not belong to this profile; delete it or rename the profile")]
@@ -71,14 +83,14 @@ impl Problem {
             Self::NoBackendAuth(_) => "BackendAuthNotFound",
             Self::InvalidBackendAuth(..) => "BackendAuthInvalid",
             Self::CredentialNotAllowed(..) => "CredentialNotAllowed",
-            Self::NoSecret { .. } | Self::NoSecretKey(_) => "SecretNotFound",
+            Self::NoSecret { .. } | Self::NoSecretKey(_) | Self::KeysMissing(_) => "SecretNotFound",
             Self::NoConfigMapKey(_) => "ConfigMapNotFound",
-            Self::Download(_) => "DownloadFailed",
+            Self::Download(_) | Self::DownloadNotAllowed(_) => "DownloadFailed",
             Self::Document(_) => "DocumentInvalid",
             Self::TooCostly(_) => "DocumentTooLarge",
             Self::Compile { reason, .. } => reason,
             Self::BundleTooLarge(_) => "BundleTooLarge",
-            Self::OutOfBounds { .. } => "NotAllowedByInstaller",
+            Self::OutOfBounds { .. } | Self::PrivateEndpoint(_) => "NotAllowedByInstaller",
             Self::UrlTaken { .. } => "UrlConflict",
             Self::NameTaken(..) => "NameConflict",
             Self::NoGatewayApi => "GatewayApiNotFound",
@@ -97,7 +109,14 @@ impl Problem {
 
     /// Whether no watch would tell of the cure, so that only trying again finds it.
     pub(crate) fn needs_retry(&self) -> bool {
-        matches!(self, Self::NameTaken(..) | Self::NoGatewayApi | Self::Refused(..) | Self::Api(_))
+        matches!(
+            self,
+            Self::NameTaken(..)
+                | Self::PrivateEndpoint(_)
+                | Self::NoGatewayApi
+                | Self::Refused(..)
+                | Self::Api(_)
+        )
     }
 }
 

@@ -16,9 +16,11 @@ mod bundle;
 mod compile;
 mod context;
 mod download;
+mod endpoints;
 #[cfg(test)]
 mod fixtures;
 mod grants;
+mod keys;
 mod orphans;
 mod outages;
 mod poller;
@@ -36,6 +38,7 @@ use std::time::{Duration, Instant};
 
 use kube::runtime::controller::Action;
 use toolquay_crds::McpProfileSpec;
+use tracing::warn;
 
 use self::compile::Built;
 pub(crate) use self::context::Context;
@@ -77,6 +80,17 @@ pub(crate) async fn reconcile(
         return Ok(withdrawal.requeue_within(backoff::jittered(RESYNC)));
     }
 
+    // Neither of these may keep the status from being written.
+    let mut upkeep = keys::prepare_for_backup(&pass).await;
+    if let (Outcome::Failed(_), Ok(spec), Some(_)) = (&outcome, &profile.spec, &pass.workload) {
+        // The last good revision is still served, and so must still follow its load.
+        let scaled = apply::scale(&mut pass, spec.deployment.replicas).await;
+        upkeep = upkeep.and(scaled.map_err(Problem::from));
+    }
+    if let Err(problem) = &upkeep {
+        warn!(profile = %key, "{problem}");
+    }
+
     let pods = cluster.pods_of(&key);
     let crash = upgrades::recent_crash(&pods);
     if crash.is_some() && pass.bears_on_upgrade() {
@@ -104,7 +118,8 @@ pub(crate) async fn reconcile(
     }
     context.metrics.reconcile_seconds.observe(started.elapsed().as_secs_f64());
 
-    let retry = matches!(&outcome, Outcome::Failed(problem) if problem.needs_retry());
+    let retry =
+        upkeep.is_err() || matches!(&outcome, Outcome::Failed(problem) if problem.needs_retry());
     memory.failures = if retry { memory.failures + 1 } else { 0 };
     let wait = match (retry, on_probation) {
         (true, _) => backoff::after(memory.failures),

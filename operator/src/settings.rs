@@ -1,14 +1,16 @@
 //! What the installer decides: the gateway's pods, and the bounds that every profile keeps to.
 //! The chart's `values.yaml` describes each setting and holds its default.
 
+mod bounds;
+
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use toolquay_crds::{NameRef, Resources};
-use wildmatch::WildMatch;
 
+pub(crate) use self::bounds::Bounds;
 use crate::digest;
 use crate::names::{Key, is_dns_label};
 
@@ -30,6 +32,7 @@ pub(crate) struct Settings {
     #[serde(skip)]
     pub memory_limit: u64,
     pub gateway: Gateway,
+    #[serde(default)]
     pub bounds: Bounds,
 }
 
@@ -61,25 +64,12 @@ pub(crate) struct Proxy {
     pub exempt: Vec<String>,
 }
 
-/// What a profile may ask for. Every entry may hold `*`, and `{namespace}` for the profile's.
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(crate) struct Bounds {
-    urls: Vec<UrlBound>,
-    pub expose_without_sign_in: bool,
-    annotations: Vec<String>,
-    service_accounts: Vec<String>,
-    #[serde(default)]
-    priority_classes: Vec<String>,
-    document_addresses: Vec<String>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct UrlBound {
-    namespaces: Vec<String>,
-    hosts: Vec<String>,
-    paths: Option<Vec<String>>,
+/// A host that is a Service of a profile's namespace, or one pod behind it.
+#[derive(Debug, PartialEq)]
+pub(crate) struct ServiceName {
+    pub service: String,
+    /// The host, written out up to the cluster's domain.
+    pub full: String,
 }
 
 impl Settings {
@@ -90,7 +80,8 @@ impl Settings {
     /// Changes whenever the operator would roll every gateway of its own accord.
     pub(crate) fn platform(&self) -> String {
         let extra_ca = self.extra_ca_file.as_ref().map(|_| self.authorities_secret());
-        digest::of(&(env!("CARGO_PKG_VERSION"), &self.gateway, &self.cluster_domain, extra_ca))
+        let of_pods = (&self.gateway, &self.bounds.endpoints, &self.cluster_domain, extra_ca);
+        digest::of(&(env!("CARGO_PKG_VERSION"), of_pods))
     }
 
     /// The Secret that brings the installer's authorities into a namespace. The chart lets the
@@ -99,11 +90,31 @@ impl Settings {
         format!("{}-extra-ca", self.name)
     }
 
-    /// The Service of `owner`'s namespace that a pod there would reach under `host`.
-    pub(crate) fn service_at(&self, owner: &Key, host: &str) -> Option<Key> {
-        let service = owner.sibling(host.split('.').next().filter(|label| is_dns_label(label))?);
-        let names = self.service_names(&service);
-        names.iter().any(|name| name == host.trim_end_matches('.')).then_some(service)
+    /// The Service of `namespace` that a pod there would reach under `host`.
+    pub(crate) fn service_at(&self, namespace: &str, host: &str) -> Option<ServiceName> {
+        let host = host.trim_end_matches('.');
+        let start = match self.within_cluster(host) {
+            Some(qualified) => qualified.strip_suffix(namespace)?.strip_suffix('.')?,
+            None => match host.split_once('.') {
+                Some((service, rest)) => (rest == namespace).then_some(service)?,
+                None => host,
+            },
+        };
+        let service = start.split_once('.').map_or(start, |(_pod, service)| service);
+        (start.split('.').all(is_dns_label) && is_dns_label(service)).then(|| ServiceName {
+            service: service.to_owned(),
+            full: format!("{start}.{namespace}.svc.{}", self.cluster_domain),
+        })
+    }
+
+    /// Whether `host` can only be a Service of this cluster.
+    pub(crate) fn is_cluster_name(&self, host: &str) -> bool {
+        self.within_cluster(host.trim_end_matches('.')).is_some()
+    }
+
+    /// The part of a Service's name before `.svc`.
+    fn within_cluster<'h>(&self, host: &'h str) -> Option<&'h str> {
+        host.strip_suffix(&format!(".{}", self.cluster_domain)).unwrap_or(host).strip_suffix(".svc")
     }
 
     /// The names by which a Service is reached from its namespace, the longest last.
@@ -118,80 +129,31 @@ impl Settings {
     }
 }
 
-impl Bounds {
-    /// `path` is `/` for a profile that takes the whole host.
-    pub(crate) fn allow_url(&self, namespace: &str, host: &str, path: &str) -> bool {
-        self.urls.iter().any(|bound| {
-            matches(&bound.namespaces, namespace, namespace)
-                && matches(&bound.hosts, namespace, host)
-                && bound.paths.as_ref().is_none_or(|paths| matches(paths, namespace, path))
-        })
-    }
-
-    pub(crate) fn allow_annotation(&self, namespace: &str, key: &str) -> bool {
-        matches(&self.annotations, namespace, key)
-    }
-
-    pub(crate) fn allow_service_account(&self, namespace: &str, name: &str) -> bool {
-        lists(&self.service_accounts, namespace, name)
-    }
-
-    pub(crate) fn allow_priority_class(&self, namespace: &str, name: &str) -> bool {
-        lists(&self.priority_classes, namespace, name)
-    }
-
-    /// Private hosts and ranges from which this namespace's documents may be fetched.
-    pub(crate) fn document_addresses(&self, namespace: &str) -> impl Iterator<Item = String> {
-        filled(&self.document_addresses, namespace)
-    }
-}
-
-fn filled(entries: &[String], namespace: &str) -> impl Iterator<Item = String> {
-    entries.iter().map(move |entry| entry.replace("{namespace}", namespace))
-}
-
-fn matches(globs: &[String], namespace: &str, text: &str) -> bool {
-    filled(globs, namespace).any(|glob| WildMatch::new_case_insensitive(&glob).matches(text))
-}
-
-/// An entry is `NAME`, for every namespace, or `NAMESPACE/NAME`.
-fn lists(globs: &[String], namespace: &str, name: &str) -> bool {
-    // A slash in the name must not let it pass for another namespace's entry.
-    !name.contains('/')
-        && [name, &format!("{namespace}/{name}")].iter().any(|it| matches(globs, namespace, it))
-}
-
 #[cfg(test)]
 mod tests {
     use crate::fixtures::settings;
 
     #[test]
-    fn a_namespace_may_claim_only_its_own_hosts_and_paths() {
-        for (namespace, host, path, allowed) in [
-            ("support", "mcp.example.com", "/support", true),
-            ("support", "mcp.example.com", "/support-eu", true),
-            ("support", "mcp.example.com", "/sales", false),
-            ("support", "mcp.example.com", "/", false),
-            ("support", "www.example.com", "/support", false),
-            ("sales", "mcp.example.com", "/sales", false),
-            ("sales", "sales.teams.example.com", "/", true),
-            ("sales", "support.teams.example.com", "/", false),
+    fn only_a_name_within_the_namespace_is_taken_for_one_of_its_services() {
+        for (host, start) in [
+            ("desk", Some("desk")),
+            ("desk.team", Some("desk")),
+            ("desk.team.svc", Some("desk")),
+            ("desk.team.svc.cluster.local.", Some("desk")),
+            ("desk-0.desk.team.svc", Some("desk-0.desk")),
+            ("desk.other", None),
+            ("desk.other.svc", None),
+            ("desk.other-team.svc", None),
+            ("team.other.svc.cluster.local", None),
+            ("www.example.team", None),
+            ("a.b.desk.team.svc", None),
+            ("*,a.team.svc", None),
+            ("desk.team.svc.example.com", None),
+            ("10.0.0.1", None),
         ] {
-            let verdict = settings().bounds.allow_url(namespace, host, path);
-            assert_eq!(verdict, allowed, "{namespace} {host}{path}");
-        }
-    }
-
-    #[test]
-    fn a_service_account_is_allowed_everywhere_or_in_one_namespace() {
-        for (namespace, name, allowed) in [
-            ("sales", "mesh", true),
-            ("support", "helpdesk", true),
-            ("sales", "helpdesk", false),
-            ("sales", "support/helpdesk", false),
-            ("support", "admin", false),
-        ] {
-            assert_eq!(settings().bounds.allow_service_account(namespace, name), allowed);
+            let found = settings().service_at("team", host).map(|it| (it.service, it.full));
+            let expected = start.map(|it| ("desk".into(), format!("{it}.team.svc.cluster.local")));
+            assert_eq!(found, expected, "{host}");
         }
     }
 }

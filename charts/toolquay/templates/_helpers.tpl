@@ -44,8 +44,29 @@ exempt: {{ concat (list "localhost" "127.0.0.1" "::1" ".svc" (print "." .Values.
 {{- end -}}
 {{- end }}
 
+{{/* Refuses each variable of gateway.env that would have no effect in a pod. */}}
+{{- define "toolquay.checkEnv" -}}
+{{- $honored := list "AXMP_MCP_ALLOWED_ORIGINS" "AXMP_MCP_LOG_FORMAT" "AXMP_MCP_LOG_LEVEL" "AXMP_MCP_MAX_REQUEST_BYTES" -}}
+{{- $honored = concat $honored (list "AXMP_MCP_MEMORY_LIMIT" "AXMP_MCP_SERVER_NAME" "AXMP_MCP_TRANSPORT_TYPE") -}}
+{{- $honored = concat $honored (list "AXMP_MCP_USE_AUTHORIZATION" "AXMP_OAUTH_ALLOWED_CLIENT_ADDRESSES") -}}
+{{- if not (or .Values.extraCa.pem .Values.extraCa.configMap.name) }}{{ $honored = append $honored "AXMP_MCP_EXTRA_CA_FILE" }}{{ end -}}
+{{- $behindProxy := include "toolquay.proxy" . -}}
+{{- $ignored := list -}}
+{{- range $name, $_ := .Values.gateway.env -}}
+{{- if and (hasPrefix "AXMP_" (upper $name)) (not (has $name $honored)) }}{{ $ignored = append $ignored $name }}{{ end -}}
+{{- if and $behindProxy (regexMatch "^(?i)(https?|all|no)_proxy$" $name) -}}
+{{- fail (printf "gateway.env.%s: the value proxy is set too, and must hold all proxy settings" $name) -}}
+{{- end -}}
+{{- end -}}
+{{- with $ignored -}}
+{{- $advice := "Sign-in and Redis belong in each McpProfile, and the operator sets addresses, ports and files from the chart's other values" -}}
+{{- fail (printf "gateway.env: gateway pods would ignore %s. %s. Of the AXMP_ variables, these may be set: %s" (join ", " .) $advice (join ", " $honored)) -}}
+{{- end -}}
+{{- end }}
+
 {{/* What the operator reads at start-up. */}}
 {{- define "toolquay.settings" -}}
+{{- include "toolquay.checkEnv" . -}}
 {{- $gateway := omit .Values.gateway "image" -}}
 {{- $_ := set $gateway "image" (include "toolquay.image" (list . .Values.gateway.image)) -}}
 {{- $_ = set $gateway "imagePullPolicy" .Values.gateway.image.pullPolicy -}}

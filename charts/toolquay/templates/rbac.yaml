@@ -23,19 +23,20 @@ rules:
     resources: [mcpprofiles, backendauths]
     verbs: [get, list, watch]
   - apiGroups: [toolquay.dev]
-    resources: [mcpprofiles/status, backendauths/status]
+    # On a profile itself it sets one annotation, which tells a restored profile to wait for its keys.
+    resources: [mcpprofiles, mcpprofiles/status, backendauths/status]
     verbs: [patch]
   # Some clusters ask for this before an owner reference may block a deletion.
   - apiGroups: [toolquay.dev]
     resources: [mcpprofiles/finalizers]
     verbs: [update]
-  # It makes a profile's keys once, and can change no Secret but the one that hands out extraCa.
+  # It makes a profile's keys once, and can change no Secret but two of its own.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [{{ $name }}-extra-ca]
+    resourceNames: [{{ $name }}-extra-ca, toolquay.key-copies]
     verbs: [patch, delete]
   - apiGroups: [""]
     resources: [configmaps, services]

@@ -20,7 +20,7 @@ use toolquay_crds::{
     McpProfileSpec, McpProfileStatus, json,
 };
 
-use crate::names::{Key, REQUESTED_AT};
+use crate::names::{HAS_KEYS, Key, REQUESTED_AT};
 
 /// Where client-side `kubectl apply` keeps the manifest as it was written.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -121,7 +121,7 @@ impl<'de, K: OwnKind> Deserialize<'de> for Guarded<K> {
             applied.map_or(Ok(()), |applied| check_applied::<K>(applied, spec))?;
             parse_spec(spec)
         });
-        metadata.annotations.retain(|name, _| name == REQUESTED_AT);
+        metadata.annotations.retain(|name, _| name == REQUESTED_AT || name == HAS_KEYS);
         Ok(Self {
             metadata: ObjectMeta {
                 name: metadata.name,

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::DynamicObject;
 use kube::{Api, Resource};
 use secrecy::SecretSlice;
 use toolquay_crds::{BackendAuth, BackendAuthSpec, KeyRef, SecretNeed};
 
 use super::wakeups::Input;
-use super::{Cluster, Guarded, Reader};
+use super::{Cluster, Guarded, Object, Reader};
 use crate::names::{Key, Kind, USE, is_dns_label, label};
 use crate::problem::Problem;
 
@@ -60,7 +61,7 @@ impl Lookup {
     }
 
     /// The one place where a Secret is read. Values are not cached.
-    async fn secret(&self, name: &str, purpose: &str) -> Result<SecretValues, Problem> {
+    pub(crate) async fn secret(&self, name: &str, purpose: &str) -> Result<SecretValues, Problem> {
         self.subscribe(Input::Secret, name);
         // The name becomes part of a URL, and not every field's schema has a pattern.
         let is_name = name.split('.').all(is_dns_label);
@@ -109,6 +110,19 @@ impl Lookup {
             },
         };
         spec.map_err(|invalid| Problem::InvalidBackendAuth(name.into(), invalid))
+    }
+
+    /// A Service as the watch has seen it, which costs no request.
+    pub(crate) fn watched_service(&self, name: &str) -> Option<Arc<Object>> {
+        self.cluster.object(Kind::Service, &self.subscribe(Input::Service, name))
+    }
+
+    pub(crate) async fn service(&self, name: &str) -> Result<Option<Arc<Object>>, Problem> {
+        if let Some(watched) = self.watched_service(name) {
+            return Ok(Some(watched));
+        }
+        let api = self.cluster.api::<DynamicObject>(Kind::Service, &self.owner().namespace);
+        Ok(api.get_opt(name).await?.map(|fresh| Object::of_service(fresh).into()))
     }
 
     /// Changes whenever the ConfigMap does, and costs no request.

@@ -1,6 +1,7 @@
 //! What is kept of watched objects: a few facts each, so that memory follows the number of profiles
 //! and not the size of anything.
 
+use std::fmt;
 use std::net::IpAddr;
 
 use k8s_openapi::api::apps::v1::Deployment;
@@ -9,6 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{DynamicObject, ObjectMeta};
 use serde::Deserialize;
+use toolquay_crds::API_VERSION;
 
 use crate::digest;
 use crate::names::{
@@ -24,6 +26,8 @@ pub(crate) struct Object {
     pub version: String,
     /// The uid of its controller.
     pub owner: Option<String>,
+    /// The name of its controller, if that is a profile.
+    pub owning_profile: Option<String>,
     /// The profile that it is labelled as a child of.
     pub profile: Option<String>,
     pub revision: Option<String>,
@@ -33,25 +37,58 @@ pub(crate) struct Object {
     pub tls_secret: Option<String>,
     /// Of an HTTPRoute: why a Gateway does not carry it.
     pub refusal: Option<String>,
+    /// Of a Service: how it may lead out of its namespace.
+    pub elsewhere: Option<Elsewhere>,
+}
+
+/// A Service that does not stand for pods of its namespace.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Elsewhere {
+    /// It is of the type ExternalName, and has this target.
+    Alias(String),
+    /// Its endpoints are written by hand, and may be any address.
+    NoSelector,
+}
+
+impl fmt::Display for Elsewhere {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Alias(_) => "which is an ExternalName Service",
+            Self::NoSelector => "which is a Service without a selector",
+        })
+    }
 }
 
 impl Object {
     pub(crate) fn of(meta: &ObjectMeta) -> Self {
-        let mut owners = meta.owner_references.iter().flatten();
+        let owner = meta.owner_references.iter().flatten().find(|it| it.controller == Some(true));
         let managed = label(meta, MANAGED_BY) == Some(OPERATOR);
         Self {
             name: meta.name.clone().unwrap_or_default(),
             uid: meta.uid.clone().unwrap_or_default(),
             version: meta.resource_version.clone().unwrap_or_default(),
-            owner: owners
-                .find(|owner| owner.controller == Some(true))
-                .map(|owner| owner.uid.clone()),
+            owner: owner.map(|owner| owner.uid.clone()),
+            owning_profile: owner
+                .filter(|owner| owner.kind == "McpProfile" && owner.api_version == API_VERSION)
+                .map(|owner| owner.name.clone()),
             profile: label(meta, PROFILE).filter(|_| managed).map(Into::into),
             revision: label(meta, REVISION).map(Into::into),
             purpose: label(meta, USE).map(Into::into),
             tls_secret: annotation(meta, TLS_SECRET).map(Into::into),
             refusal: None,
+            elsewhere: None,
         }
+    }
+
+    pub(super) fn of_service(service: DynamicObject) -> Self {
+        let spec = &service.data["spec"];
+        let elsewhere = if spec["type"] == "ExternalName" {
+            Some(Elsewhere::Alias(spec["externalName"].as_str().unwrap_or_default().into()))
+        } else {
+            let has_selector = spec["selector"].as_object().is_some_and(|it| !it.is_empty());
+            (!has_selector).then_some(Elsewhere::NoSelector)
+        };
+        Self { elsewhere, ..Self::of(&service.metadata) }
     }
 
     pub(super) fn of_http_route(route: DynamicObject) -> Self {

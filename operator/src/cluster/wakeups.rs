@@ -24,6 +24,7 @@ pub(super) enum Input {
     BackendAuth,
     Secret,
     ConfigMap,
+    Service,
 }
 
 pub(crate) struct Wakeups {

@@ -29,7 +29,7 @@ use super::{
     Cache, Cluster, Guarded, Metadata, Object, OwnKind, Pod, Queues, Reader, Wakeups, Workload,
     ambient,
 };
-use crate::names::{Key, Kind, MANAGED_BY, OPERATOR, USE};
+use crate::names::{KEYS, Key, Kind, MANAGED_BY, OPERATOR, USE};
 use crate::settings::Settings;
 
 /// Small pages keep the peak of memory low while a long list is read.
@@ -74,6 +74,7 @@ impl Cluster {
             workloads: Cache::default(),
             pods: Cache::default(),
             secrets: Cache::default(),
+            ownerless_keys: Default::default(),
             objects: OBJECT_KINDS.map(|kind| (kind, Cache::default())).into(),
         });
 
@@ -97,13 +98,24 @@ impl Cluster {
         let of_metadata = |object: Metadata| Object::of(&object.metadata);
         for kind in OBJECT_KINDS {
             match kind {
-                // A document's ConfigMap needs no label.
+                // A document's ConfigMap and a backend's Service have no label.
                 Kind::ConfigMap => watches.objects(kind, "", of_metadata),
+                Kind::Service => watches.objects(kind, "", Object::of_service),
                 Kind::HttpRoute => watches.objects(kind, &managed, Object::of_http_route),
                 _ => watches.objects(kind, &managed, of_metadata),
             }
         }
         drop(watches);
+        listed.recv().await;
+
+        // This one must know which profiles exist.
+        let (listing, mut listed) = mpsc::channel(1);
+        let of_keys = format!("{managed},{USE}={KEYS}");
+        Watches { cluster: &cluster, tasks, listing }.typed(&of_keys, |cluster, key, secret| {
+            if let Some(secret) = secret {
+                cluster.observe_keys(key, secret);
+            }
+        });
         listed.recv().await;
         tasks.spawn(cluster.clone().hand_out_authorities());
         Ok((cluster, queues))
@@ -120,8 +132,9 @@ impl Cluster {
         self.profiles.get(&key.to_ref())
     }
 
-    /// Drops the subscriptions of resources that are gone.
+    /// Drops what was kept for resources that are gone.
     pub(crate) fn forget_deleted(&self) {
+        self.ownerless_keys.forget_old();
         self.wakeups.retain(|reader| match reader {
             Reader::Profile(key) => self.profile(key).is_some(),
             Reader::BackendAuth(key) => self.backend_auths.get(&key.to_ref()).is_some(),
@@ -196,8 +209,10 @@ impl Watches<'_> {
             let changed = move |key: Key, new: Option<K>| {
                 let states = cluster.objects[&kind].update(&key, new.map(observe));
                 states.iter().for_each(|object| cluster.wake_owner(&key, object));
-                if kind == Kind::ConfigMap {
-                    cluster.wakeups.changed(Input::ConfigMap, key);
+                match kind {
+                    Kind::ConfigMap => cluster.wakeups.changed(Input::ConfigMap, key),
+                    Kind::Service => cluster.wakeups.changed(Input::Service, key),
+                    _ => {}
                 }
             };
             // The Gateway API may be installed later, or never, so nothing waits for it.

@@ -23,12 +23,13 @@ const HANDOVER: &str = "toolquay-handover";
 /// still hold, sending it again would change nothing.
 pub(super) type Ledger = HashMap<(Kind, String), (String, String)>;
 
-/// A child without an owner, but with our labels, is one that a restore or an orphaning delete
-/// has left behind.
+/// A restore or an orphaning delete leaves children behind that have our labels, and either no owner
+/// or an earlier profile of this name.
 pub(super) fn may_own(profile: &Profile, object: &Object) -> bool {
     match &object.owner {
-        Some(owner) => owner == profile.uid(),
-        None => object.profile == profile.metadata.name,
+        Some(owner) if owner == profile.uid() => true,
+        Some(_) if object.owning_profile != profile.metadata.name => false,
+        _ => object.profile == profile.metadata.name,
     }
 }
 
@@ -135,6 +136,13 @@ async fn write(
     let (mut manifest, mut params) = (child.manifest.clone(), PatchParams::apply(OPERATOR));
     if let Some(existing) = &existing {
         manifest["metadata"]["uid"] = json!(existing.uid);
+        if Object::of(existing).owner.is_some_and(|owner| owner != pass.profile.uid()) {
+            // An apply would add a second controller beside the earlier profile, and be refused.
+            let owners = &manifest["metadata"]["ownerReferences"];
+            let adoption = json!({"metadata": {"uid": existing.uid, "ownerReferences": owners}});
+            let api = cluster.api::<Metadata>(child.kind, &key.namespace);
+            api.patch(&child.name, &params, &Patch::Merge(adoption)).await?;
+        }
         params.force = true;
     }
     let patch = Patch::Apply(&manifest);
@@ -221,5 +229,31 @@ pub(super) async fn delete(
     match api.delete(&object.name, &DeleteParams::background().preconditions(same)).await {
         Err(kube::Error::Api(error)) if [404, 409].contains(&error.code) => Ok(()),
         deleted => deleted.map(drop),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::yaml;
+
+    #[test]
+    fn a_profile_owns_what_it_or_a_predecessor_made_and_nothing_else() {
+        let profile = r#"{"metadata": {"name": "help", "uid": "new"}}"#;
+        let profile: Profile = serde_json::from_str(profile).unwrap();
+        let ours = "app.kubernetes.io/managed-by: toolquay-operator, toolquay.dev/profile: help";
+        for (labels, owner, expected) in [
+            ("", "kind: McpProfile, name: help, uid: new, controller: true", true),
+            (ours, "kind: McpProfile, name: help, uid: old, controller: true", true),
+            (ours, "kind: Other, name: other, uid: old", true),
+            ("", "kind: McpProfile, name: help, uid: old, controller: true", false),
+            (ours, "kind: McpProfile, name: other, uid: old, controller: true", false),
+            (ours, "kind: Other, name: help, uid: old, controller: true", false),
+            ("", "kind: Other, name: other, uid: old", false),
+        ] {
+            let owner = format!("{{apiVersion: toolquay.dev/v1alpha1, {owner}}}");
+            let meta = yaml(&format!("{{labels: {{{labels}}}, ownerReferences: [{owner}]}}"));
+            assert_eq!(may_own(&profile, &Object::of(&meta)), expected, "{labels} {owner}");
+        }
     }
 }

@@ -1,6 +1,6 @@
-//! Holds what a profile asks of its pods and its route to the installer's bounds.
+//! Holds what a profile asks of its pods, its route and its issuers to the installer's bounds.
 
-use toolquay_crds::McpProfileSpec;
+use toolquay_crds::{Deployment, McpProfileSpec};
 
 use crate::problem::Problem;
 use crate::settings::Bounds;
@@ -27,7 +27,57 @@ pub(super) fn check_bounds(
         let what = format!("the PriorityClass {name}");
         return Err(Problem::OutOfBounds { what, value: "priorityClasses" });
     }
-    check_service_account(spec.deployment.service_account_name.as_deref(), bounds, namespace)
+    check_service_account(spec.deployment.service_account_name.as_deref(), bounds, namespace)?;
+    check_placement(&spec.deployment, bounds, namespace)
+}
+
+/// Taints and node labels are how a cluster keeps tenants off its control plane and each other's nodes.
+fn check_placement(pods: &Deployment, bounds: &Bounds, namespace: &str) -> Result<(), Problem> {
+    let mut taints = pods.tolerations.iter().map(|it| it.key.as_deref().unwrap_or_default());
+    if let Some(key) = taints.find(|key| !bounds.allow_toleration(namespace, key)) {
+        let what = format!("a toleration of {}", if key.is_empty() { "every taint" } else { key });
+        return Err(Problem::OutOfBounds { what, value: "tolerations" });
+    }
+    let terms = pods.node_affinity.iter().flat_map(|nodes| {
+        let required = nodes.required_during_scheduling_ignored_during_execution.iter();
+        let preferred = nodes.preferred_during_scheduling_ignored_during_execution.iter().flatten();
+        (required.flat_map(|it| &it.node_selector_terms)).chain(preferred.map(|it| &it.preference))
+    });
+    let tests = terms.flat_map(|it| it.match_expressions.iter().chain(&it.match_fields).flatten());
+    let mut labels = pods.node_selector.keys().chain(tests.map(|test| &test.key));
+    match labels.find(|key| !bounds.allow_node_label(namespace, key)) {
+        Some(key) => {
+            let what = format!("choosing nodes by {key}");
+            Err(Problem::OutOfBounds { what, value: "nodeLabels" })
+        }
+        None => Ok(()),
+    }
+}
+
+/// What a public address asks of a profile. Unlike the address itself, a running profile that falls
+/// short of this keeps its route.
+pub(super) fn check_exposure(
+    spec: &McpProfileSpec,
+    bounds: &Bounds,
+    namespace: &str,
+) -> Result<(), Problem> {
+    let Some(expose) = &spec.expose else { return Ok(()) };
+    if !bounds.allow_scheme(namespace, &expose.url) {
+        let what = "plain HTTP in spec.expose.url".into();
+        return Err(Problem::OutOfBounds { what, value: "plainHttp" });
+    }
+    let mut issuers = spec.auth.iter().flat_map(|auth| &auth.jwt).enumerate();
+    let Some((index, jwt)) = issuers.find(|(_, jwt)| !bounds.allow_issuer(namespace, jwt)) else {
+        return Ok(());
+    };
+    // With keys of their own, an author could pose as any user of a listed issuer.
+    let field = match (&jwt.jwks, &jwt.jwks_url) {
+        (Some(_), _) => "jwks".to_owned(),
+        (_, Some(_)) => format!("jwksUrl for the issuer {}", jwt.issuer),
+        _ => format!("issuer {}", jwt.issuer),
+    };
+    let what = format!("spec.auth.jwt[{index}].{field} in a profile with a public address");
+    Err(Problem::OutOfBounds { what, value: "issuers" })
 }
 
 pub(super) fn check_service_account(
@@ -41,5 +91,62 @@ pub(super) fn check_service_account(
             Err(Problem::OutOfBounds { what, value: "serviceAccounts" })
         }
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{settings, yaml};
+
+    /// The bound that a profile with these fields breaks.
+    fn broken(fields: &str, bounds: &Bounds) -> Option<&'static str> {
+        let spec = yaml(&format!("{{backends: [], {fields}}}"));
+        match check_bounds(&spec, bounds, "dev").and(check_exposure(&spec, bounds, "dev")) {
+            Err(Problem::OutOfBounds { value, .. }) => Some(value),
+            other => other.map(|()| None).unwrap(),
+        }
+    }
+
+    #[test]
+    fn a_public_address_needs_https_and_a_listed_issuer_with_its_own_keys() {
+        let (public, ci) = ("expose: {url: 'https://a.test'}", "issuer: 'https://ci.example.com'");
+        let (farm, keys) = ("issuer: build-farm", "jwksUrl: 'https://farm.example.com/keys'");
+        for (jwt, expose, expected) in [
+            (ci.to_owned(), public, None),
+            (format!("{farm}, {keys}"), public, None),
+            (ci.into(), "expose: {url: 'http://dev.teams.example.com'}", None),
+            (ci.into(), "expose: {url: 'http://localhost'}", Some("plainHttp")),
+            ("issuer: 'https://mine.test'".into(), public, Some("issuers")),
+            (format!("{ci}, jwks: mine"), public, Some("issuers")),
+            (format!("{ci}, jwksUrl: 'https://ci.example.com/uploads/1'"), public, Some("issuers")),
+            (format!("{ci}, {keys}"), public, Some("issuers")),
+            (format!("{farm}, jwksUrl: 'https://mine.test'"), public, Some("issuers")),
+        ] {
+            let auth = format!("auth: {{jwt: [{{audience: a, allow: {{}}, {jwt}}}]}}");
+            let fields = format!("{auth}, {expose}");
+            assert_eq!(broken(&fields, &settings().bounds), expected, "{fields}");
+            assert!(broken(&fields, &yaml("{}")).is_some(), "{fields}");
+            assert_eq!(broken(&auth, &yaml("{}")), None, "{auth}");
+        }
+    }
+
+    #[test]
+    fn pods_choose_nodes_only_by_listed_taints_and_labels() {
+        let required = "nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: \
+            {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In}]}]}}";
+        let preferred = "nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: \
+            [{weight: 1, preference: {matchExpressions: [{key: pool, operator: Exists}]}}]}";
+        for (pods, expected) in [
+            ("tolerations: [{key: spot}], nodeSelector: {topology.kubernetes.io/zone: a}", None),
+            ("tolerations: [{key: spot}, {key: spot-2}]", Some("tolerations")),
+            ("tolerations: [{operator: Exists}]", Some("tolerations")),
+            ("nodeSelector: {kubernetes.io/hostname: a}", Some("nodeLabels")),
+            (required, Some("nodeLabels")),
+            (preferred, Some("nodeLabels")),
+        ] {
+            let fields = format!("deployment: {{{pods}}}");
+            assert_eq!(broken(&fields, &settings().bounds), expected, "{pods}");
+        }
     }
 }

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::apply::Ledger;
 use super::compile::Built;
+use super::endpoints::Resolver;
 use super::poller::Pollers;
 use super::status;
 use super::trial::Lanes;
@@ -25,6 +26,7 @@ pub(crate) struct Context {
     pub(super) metrics: Arc<Metrics>,
     pub(super) upgrades: Upgrades,
     pub(super) lanes: Lanes,
+    pub(super) resolver: Resolver,
     /// The backends that each profile's pods cannot reach, where any pod has answered.
     pub(super) outages: Mutex<HashMap<Key, BTreeSet<String>>>,
     /// By key and uid, so that a profile that is made anew starts afresh.
@@ -55,6 +57,7 @@ impl Context {
         Self {
             upgrades: Upgrades::new(cluster.settings.concurrent_upgrades, under_way),
             lanes: Lanes::new(cluster.settings.memory_limit),
+            resolver: Resolver::new(),
             cluster,
             metrics,
             outages: Mutex::default(),
@@ -72,6 +75,7 @@ impl Context {
         loop {
             tokio::time::sleep(HOUSEKEEPING_PERIOD).await;
             self.cluster.forget_deleted();
+            self.resolver.forget_old();
             let exists = |(key, uid): &(Key, String)| {
                 self.cluster.profile(key).is_some_and(|p| p.uid() == uid)
             };

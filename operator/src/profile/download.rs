@@ -43,6 +43,8 @@ pub(super) struct Download {
     headers: BTreeMap<String, String>,
     tls: Tls,
     credential: Option<BackendAuthSpec>,
+    /// The origins that the backend's BackendAuths allow, which may be private.
+    vouched: Vec<Origin>,
 }
 
 /// A fetched document. Its JSON form is its digest.
@@ -75,6 +77,7 @@ impl Download {
                 .map(|(_, auth)| auth)
                 .find(|auth| Credential::needs_no_caller(auth))
                 .cloned(),
+            vouched: credentials.iter().flat_map(|(_, it)| it.allowed_origins.clone()).collect(),
         })
     }
 
@@ -111,7 +114,7 @@ impl Download {
 
     /// One hop, with the credential only if its owner allows this origin.
     async fn request(&self, lookup: &Lookup, url: &HttpUrl) -> Result<RequestBuilder, Problem> {
-        let mut outbound = egress::towards(lookup, url).await?;
+        let mut outbound = egress::towards(lookup, url, &self.vouched).await?;
         let tls =
             Some(self.tls.clone()).filter(|_| url.origin() == self.endpoint).unwrap_or_default();
         if let Some(key) = &tls.ca_ref {

@@ -32,6 +32,7 @@ pub(super) fn resolved(spec: &McpProfileSpec) -> Resolved {
         backends: spec.backends.iter().map(backend).collect(),
         left_out: Vec::new(),
         address: Address::of(spec).unwrap(),
+        services: Default::default(),
         unfetched: None,
     }
 }

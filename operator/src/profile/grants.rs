@@ -10,6 +10,7 @@ use toolquay_crds::{Backend, HttpUrl, KeyRef, McpProfileSpec, Tls};
 use super::address::Address;
 use super::bounds::check_service_account;
 use super::compile::Built;
+use super::endpoints::check_still_own;
 use super::resolve::{REGISTRY, Resolved, ResolvedBackend, secret_needs};
 use crate::cluster::Lookup;
 use crate::names::{GRANTS, annotation};
@@ -26,6 +27,9 @@ pub(crate) struct Grants {
     service_account: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) address: Option<Address>,
+    /// The full names of the namespace's Services that pods connect to on the profile's word.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) services: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -52,6 +56,7 @@ impl Grants {
             secrets: secrets.collect(),
             service_account: spec.deployment.service_account_name.clone(),
             address: resolved.address.clone(),
+            services: resolved.services.clone(),
         }
     }
 
@@ -60,6 +65,11 @@ impl Grants {
         annotation(meta, GRANTS)
             .and_then(|json| serde_json::from_str(json).ok())
             .unwrap_or_default()
+    }
+
+    /// Whether the two differ in nothing but their Services, which an upgrade may add by itself.
+    pub(super) fn differ_only_in_services(&self, other: &Self) -> bool {
+        *self == Self { services: self.services.clone(), ..other.clone() }
     }
 
     /// The first permission that no longer holds. The address is not one: it is the route's.
@@ -71,6 +81,7 @@ impl Grants {
                 bounds,
                 &lookup.owner().namespace,
             )?;
+            self.services.iter().try_for_each(|name| check_still_own(lookup, name))?;
             for (name, purpose) in &self.secrets {
                 lookup.check_secret(name, purpose).await?;
             }

@@ -109,7 +109,7 @@ impl Plan<'_> {
 }
 
 /// The metadata of a child of `owner`.
-pub(super) fn metadata(owner: &ObjectMeta, name: &str) -> Value {
+fn metadata(owner: &ObjectMeta, name: &str) -> Value {
     json!({
         "name": name,
         "namespace": owner.namespace,
@@ -125,7 +125,7 @@ pub(super) fn metadata(owner: &ObjectMeta, name: &str) -> Value {
     })
 }
 
-fn labels(owner: &ObjectMeta) -> Value {
+pub(super) fn labels(owner: &ObjectMeta) -> Value {
     json!({"app.kubernetes.io/name": "toolquay-gateway", MANAGED_BY: OPERATOR, PROFILE: owner.name})
 }
 

@@ -1,13 +1,15 @@
 //! Step 1: reads what a profile refers to, and holds the profile to the installer's bounds.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use toolquay_crds::{Auth, Backend, BackendAuthSpec, McpProfileSpec, NameRef, SecretNeed};
 
 use super::address::Address;
-use super::bounds::check_bounds;
+use super::bounds::{check_bounds, check_exposure};
 use super::download::{Download, Fetched};
 use super::poller::Polled;
-use super::{Pass, sign_in};
+use super::{Pass, endpoints, sign_in};
 use crate::cluster::Lookup;
 use crate::names::{REQUESTED_AT, annotation};
 use crate::problem::{Problem, answered};
@@ -27,6 +29,9 @@ pub(super) struct Resolved {
     pub left_out: Vec<Problem>,
     #[serde(skip)]
     pub address: Option<Address>,
+    /// The full names of the namespace's Services that pods may connect to.
+    #[serde(skip)]
+    pub services: BTreeSet<String>,
     /// Why the latest fetch of a document failed.
     #[serde(skip)]
     pub unfetched: Option<Problem>,
@@ -73,6 +78,7 @@ pub(super) async fn resolve(
     check_bounds(spec, &cluster.settings.bounds, &lookup.owner().namespace)?;
     let address = Address::of(spec)?;
     address.iter().try_for_each(|address| address.claim(pass.profile, lookup))?;
+    check_exposure(spec, &cluster.settings.bounds, &lookup.owner().namespace)?;
 
     for NameRef { name } in &spec.deployment.image_pull_secrets {
         lookup.check_secret(name, REGISTRY).await?;
@@ -83,11 +89,9 @@ pub(super) async fn resolve(
     }
 
     let mut served = spec.clone().served();
+    sign_in::complete(&mut served, pass).await?;
+    let services = endpoints::check(pass, &served).await?;
     let backends = std::mem::take(&mut served.backends);
-    if let Some(auth) = &mut served.auth {
-        sign_in::complete(auth, pass).await?;
-    }
-    lookup.secrets(&secret_needs(&served)).await?;
 
     let mut resolved = Resolved {
         name: lookup.owner().name.clone(),
@@ -95,6 +99,7 @@ pub(super) async fn resolve(
         backends: Vec::new(),
         left_out: Vec::new(),
         address,
+        services,
         unfetched: None,
     };
     let mut fetching = false;

@@ -1,17 +1,18 @@
 //! The parts of sign-in that only the operator can provide: the public keys of the cluster's own
 //! token issuer, and the keys that encrypt logins.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use k8s_openapi::api::core::v1::Secret;
-use kube::api::PostParams;
-use serde_json::json;
-use toolquay_crds::{Auth, NameRef};
+use secrecy::ExposeSecret;
+use toolquay_crds::{HttpUrl, McpProfileSpec, SecretNeed};
 
-use super::{Pass, render};
-use crate::names::{OPERATOR, USE};
-use crate::problem::{Problem, answered};
+use super::resolve::secret_needs;
+use super::{Pass, endpoints, keys};
+use crate::names::KEYS;
+use crate::problem::Problem;
 
-pub(super) async fn complete(auth: &mut Auth, pass: &Pass<'_>) -> Result<(), Problem> {
+/// Checks the Secrets of sign-in and Redis, and adds what the profile leaves to the operator.
+pub(super) async fn complete(spec: &mut McpProfileSpec, pass: &Pass<'_>) -> Result<(), Problem> {
+    let secrets = pass.lookup.secrets(&secret_needs(spec)).await?;
+    let Some(auth) = &mut spec.auth else { return Ok(()) };
     if let Some(own) = &pass.context.cluster.ambient.borrow().issuer {
         let keyless =
             auth.jwt.iter_mut().filter(|jwt| jwt.jwks.is_none() && jwt.jwks_url.is_none());
@@ -19,31 +20,45 @@ pub(super) async fn complete(auth: &mut Auth, pass: &Pass<'_>) -> Result<(), Pro
             .filter(|jwt| jwt.issuer == own.name)
             .for_each(|jwt| jwt.jwks = Some(own.jwks.clone()));
     }
-    if let Some(oauth) = auth.oauth.as_mut().filter(|oauth| oauth.keys_ref.is_none()) {
-        oauth.keys_ref = Some(make_keys_once(pass).await?);
+    for (place, url) in endpoints::of_issuers(auth) {
+        check_encrypted(pass, &url, &place).await?;
+    }
+
+    let Some(oauth) = &mut auth.oauth else { return Ok(()) };
+    let issuer = secrets.get(&oauth.secret_ref.key("issuerUrl")).and_then(|value| {
+        let text = String::from_utf8_lossy(value.expose_secret());
+        text.trim_start_matches('\u{feff}').trim().parse().ok()
+    });
+    if let Some(url) = issuer {
+        let place = format!("the issuerUrl of the Secret {}", oauth.secret_ref.name);
+        check_encrypted(pass, &url, &place).await?;
+    }
+    // This comes last, so that a restore has the most time to bring the old keys.
+    if oauth.keys_ref.is_none() {
+        keys::provide(pass).await?;
+        let secret = oauth.keys_ref.insert(keys::secret_of(pass.profile));
+        let need = SecretNeed { key: secret.key(KEYS), purpose: KEYS, required: true };
+        pass.lookup.secrets(&[need]).await?;
     }
     Ok(())
 }
 
-/// The operator may create this Secret but not change it, so existing keys cannot be lost here.
-async fn make_keys_once(pass: &Pass<'_>) -> Result<NameRef, Problem> {
-    let name = format!("{}-keys", pass.lookup.owner().name);
-    if answered(pass.lookup.check_secret(&name, "keys").await)?.is_err() {
-        let mut key = [0; 32];
-        aws_lc_rs::rand::fill(&mut key).expect("the system gives random bytes");
-        let mut metadata = render::metadata(&pass.profile.metadata, &name);
-        metadata["labels"][USE] = json!("keys");
-        let secret = Secret {
-            metadata: serde_json::from_value(metadata).expect("valid metadata"),
-            string_data: Some([("keys".into(), BASE64_STANDARD.encode(key) + "\n")].into()),
-            ..Default::default()
-        };
-        let params = PostParams { field_manager: Some(OPERATOR.into()), ..Default::default() };
-        match pass.lookup.api::<Secret>().create(&params, &secret).await {
-            // Someone else's Secret, which the lookup that follows will refuse.
-            Err(kube::Error::Api(error)) if error.is_already_exists() => {}
-            created => drop(created?),
-        }
+/// Over plain HTTP, anyone on the path to an issuer could hand out keys of their own. The error
+/// names `place` and not the URL, which may come from a Secret.
+async fn check_encrypted(pass: &Pass<'_>, url: &HttpUrl, place: &str) -> Result<(), Problem> {
+    let (settings, namespace) = (&pass.context.cluster.settings, &pass.lookup.owner().namespace);
+    if settings.bounds.allow_scheme(namespace, url) {
+        return Ok(());
     }
-    Ok(NameRef { name })
+    let host = url.url().host_str().unwrap_or_default();
+    let is_in_cluster = match settings.service_at(namespace, host) {
+        Some(name) => (pass.lookup.service(&name.service).await?)
+            .is_some_and(|service| service.elsewhere.is_none()),
+        None => settings.is_cluster_name(host),
+    };
+    if is_in_cluster {
+        return Ok(());
+    }
+    let what = format!("plain HTTP to an issuer outside the cluster, in {place}");
+    Err(Problem::OutOfBounds { what, value: "plainHttp" })
 }

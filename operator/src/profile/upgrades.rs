@@ -38,8 +38,8 @@ impl Pass<'_> {
     pub(super) fn must_await_upgrade(&mut self, spec: &McpProfileSpec, grants: &Grants) -> bool {
         let queued_as = self.memory.queued_as.take();
         let platform = Some(self.context.cluster.settings.platform());
-        if !self.workload.as_ref().is_some_and(|it| it.platform != platform && it.grants == *grants)
-        {
+        let older = self.workload.as_ref().filter(|it| it.platform != platform);
+        if !older.is_some_and(|it| it.grants.differ_only_in_services(grants)) {
             return false;
         }
         let mut unscaled = spec.clone();

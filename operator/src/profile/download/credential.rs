@@ -68,7 +68,8 @@ impl<'a> Credential<'a> {
         lookup: &Lookup,
         client: &ClientCredentials,
     ) -> Result<SecretString, Problem> {
-        let outbound = egress::towards(lookup, &client.token_url).await?;
+        let outbound =
+            egress::towards(lookup, &client.token_url, &self.auth.allowed_origins).await?;
         let vetted = outbound.vet(client.token_url.url()).await;
         vetted.map_err(|refused| egress::out_of_bounds(format!("tokenUrl: {refused}")))?;
         let Self { auth, secrets } = self;

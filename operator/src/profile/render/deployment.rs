@@ -92,6 +92,8 @@ impl Plan<'_> {
 
     fn container(&self, volumes: &[(&str, Vec<Value>)]) -> Value {
         let installers = &self.settings.gateway;
+        let endpoints = Vec::from_iter(self.settings.bounds.endpoints(&self.key().namespace));
+        let services = Vec::from_iter(self.grants.services.iter().map(String::as_str));
         let probe = |path, period, failures| {
             json!({
                 "httpGet": {"path": path, "port": "mcp"},
@@ -108,6 +110,9 @@ impl Plan<'_> {
                 "-f", format!("{ROOT}/bundle"),
                 "--secrets-dir", format!("{ROOT}/secrets"),
                 "--config-maps-dir", format!("{ROOT}/config-maps"),
+                // These are flags, because an image that lacks them must not start without them.
+                format!("--private-endpoints={}", endpoints.join(",")),
+                (!services.is_empty()).then(|| format!("--own-services={}", services.join(","))),
             ],
             "env": self.environment(),
             "ports": [

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{MCP_PORT, METRICS_PORT, Plan, ROOT};
 use crate::names::AUTHORITIES_KEY;
+use crate::profile::endpoints;
 
 impl Plan<'_> {
     pub(super) fn environment(&self) -> Vec<Value> {
@@ -58,12 +59,15 @@ impl Plan<'_> {
         all.into_iter().map(named).collect()
     }
 
-    /// A backend's short name in the namespace matches no suffix, and so is exempted by itself.
+    /// A Service's short name in the namespace matches no suffix, and so is exempted by itself.
     /// Without the `=`, a Service named `app` would take that top-level domain along.
     fn proxy_variables(&self) -> Option<[(String, Value); 3]> {
         let proxy = self.settings.gateway.proxy.as_ref()?;
         let hosts = self.built.backends.iter().map(|backend| backend.host());
-        let services = hosts.filter(|host| self.settings.service_at(&self.key(), host).is_some());
+        let issuers = Vec::from_iter(self.spec.auth.iter().flat_map(endpoints::of_issuers));
+        let hosts = hosts.chain(issuers.iter().filter_map(|(_, url)| url.url().host_str()));
+        let namespace = self.key().namespace;
+        let services = hosts.filter(|host| self.settings.service_at(&namespace, host).is_some());
         let exempt: BTreeSet<_> =
             proxy.exempt.iter().cloned().chain(services.map(|host| format!("={host}"))).collect();
         Some([

@@ -35,7 +35,9 @@ const FULLEST: &str = "
 fn rendered(spec: &str, settings: &Settings, keep: impl Fn(&Child) -> bool) -> String {
     let (built, spec) = (&built(spec), &yaml(spec));
     let owner = &yaml("{name: help, namespace: support, uid: u-1, labels: {gitops: marked}}");
-    let grants = &Grants::new(spec, &resolved(spec), built);
+    let mut resolved = resolved(spec);
+    resolved.services.extend(spec.expose.as_ref().map(|_| "wiki.support.svc.cluster.local".into()));
+    let grants = &Grants::new(spec, &resolved, built);
     let plan = Plan { owner, spec, built, grants, settings, replicas: Replicas::Remembered(None) };
     let manifests: Vec<_> = plan.children().into_iter().filter(keep).map(|c| c.manifest).collect();
     let plain: serde_value::Value = yaml(&json!(manifests).to_string());

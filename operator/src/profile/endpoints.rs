@@ -1,0 +1,219 @@
+//! `bounds.endpoints`: where pods may connect because a profile's author says so.
+//!
+//! Pods enforce it on each connection. This module tells them which Services of their namespace
+//! count as its own, and refuses a profile whose pods are already known to be unable to connect.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fmt::Display;
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use toolquay_crds::{Auth, HttpUrl, McpProfileSpec};
+use toolquay_net::{AddressPolicy, Outbound, Reach};
+
+use super::Pass;
+use crate::cluster::{Elsewhere, Lookup};
+use crate::problem::Problem;
+use crate::settings::ServiceName;
+
+/// How long the answer for a name is reused. Many profiles name the same hosts.
+const ANSWER_LIFETIME: Duration = Duration::from_secs(30);
+
+const NOT_PUBLIC: &str = "which is not a public address";
+
+/// An address that only the profile names.
+struct Endpoint {
+    place: String,
+    url: HttpUrl,
+    skips_verification: bool,
+}
+
+/// The URLs from which pods fetch the keys of `auth.jwt`, each with its place.
+pub(super) fn of_issuers(auth: &Auth) -> Vec<(String, HttpUrl)> {
+    let fetched = auth.jwt.iter().enumerate().filter(|(_, jwt)| jwt.jwks.is_none());
+    let with_place = fetched.filter_map(|(index, jwt)| {
+        let (field, url) = match &jwt.jwks_url {
+            Some(url) => ("jwksUrl", url.clone()),
+            None => ("issuer", jwt.issuer.parse().ok()?),
+        };
+        Some((format!("spec.auth.jwt[{index}].{field}"), url))
+    });
+    with_place.collect()
+}
+
+/// A backend with a BackendAuth is not among them, since that must allow its origin.
+fn of_profile(spec: &McpProfileSpec) -> Vec<Endpoint> {
+    let unvouched = spec.backends.iter().enumerate().filter(|(_, it)| it.auth_refs().count() == 0);
+    let backends = unvouched.map(|(index, backend)| Endpoint {
+        place: format!("spec.backends[{index}].endpoint"),
+        url: backend.endpoint.clone(),
+        skips_verification: backend.tls.as_ref().is_some_and(|tls| tls.insecure_skip_verify),
+    });
+    let issuers = spec.auth.iter().flat_map(of_issuers);
+    let issuers = issuers.map(|(place, url)| Endpoint { place, url, skips_verification: false });
+    backends.chain(issuers).collect()
+}
+
+/// Returns the full names of the namespace's Services that pods may connect to.
+pub(super) async fn check(
+    pass: &Pass<'_>,
+    spec: &McpProfileSpec,
+) -> Result<BTreeSet<String>, Problem> {
+    let endpoints = of_profile(spec);
+    let checked = join_all(endpoints.iter().map(|endpoint| endpoint.check(pass))).await;
+    checked.into_iter().filter_map(Result::transpose).collect()
+}
+
+/// A Service that pods were told to trust must not come to lead out of its namespace.
+pub(super) fn check_still_own(lookup: &Lookup, full_name: &str) -> Result<(), Problem> {
+    let name = lookup.cluster.settings.service_at(&lookup.owner().namespace, full_name);
+    let service = name.and_then(|name| lookup.watched_service(&name.service));
+    match service.as_ref().and_then(|service| service.elsewhere.as_ref()) {
+        Some(elsewhere) => Err(Problem::PrivateEndpoint(format!("{full_name}, {elsewhere}"))),
+        None => Ok(()),
+    }
+}
+
+impl Endpoint {
+    /// Returns the full name of the host, if that is a Service which pods may connect to.
+    async fn check(&self, pass: &Pass<'_>) -> Result<Option<String>, Problem> {
+        let (settings, namespace) =
+            (&pass.context.cluster.settings, &pass.lookup.owner().namespace);
+        let policy = AddressPolicy::new(Reach::Public)
+            .allowing(settings.bounds.endpoints(namespace))
+            .allowing(&settings.gateway.allowed_addresses);
+        if let Some(name) = settings.service_at(namespace, self.host()) {
+            return self.check_in_namespace(pass, policy, name).await;
+        }
+        self.check_outside(pass, policy).await?;
+        // `POD.SERVICE` looks like any other name, but the search path of a pod tries it here first.
+        let name = settings.service_at(namespace, &format!("{}.{namespace}.svc", self.host()));
+        let is_own = |name: &ServiceName| {
+            pass.lookup.watched_service(&name.service).is_some_and(|it| it.elsewhere.is_none())
+        };
+        Ok(name.filter(is_own).map(|name| name.full))
+    }
+
+    async fn check_outside(&self, pass: &Pass<'_>, policy: AddressPolicy) -> Result<(), Problem> {
+        let (resolver, url) = (&pass.context.resolver, self.url.url());
+        let addresses = match url.domain() {
+            Some(host) => resolver.addresses_of(host).await,
+            None => Vec::new(),
+        };
+        let is_unknown = addresses.is_empty() && !policy.names(self.host());
+        let outbound = resolver.outbound.clone().with_policy(policy);
+        let outbound = outbound.skipping_verification(self.skips_verification);
+        let is_refused = outbound.foresee(url, &addresses).is_err();
+        if pass.context.cluster.settings.is_cluster_name(self.host()) && (is_refused || is_unknown)
+        {
+            Err(self.refusal("which is a Service of another namespace"))
+        } else if is_refused && outbound.uses_proxy_for(url) {
+            Err(self.refusal(
+                "which goes through the proxy, and is not verified HTTPS to a name that the \
+                 cluster resolves to public addresses",
+            ))
+        } else if is_refused {
+            Err(self.refusal(NOT_PUBLIC))
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn check_in_namespace(
+        &self,
+        pass: &Pass<'_>,
+        policy: AddressPolicy,
+        name: ServiceName,
+    ) -> Result<Option<String>, Problem> {
+        let (resolver, url) = (&pass.context.resolver, self.url.url());
+        let is_listed = policy.names(self.host());
+        // Pods reach these names without the proxy.
+        let direct = Outbound::default().with_policy(policy);
+        let Some(service) = pass.lookup.service(&name.service).await? else {
+            // Until the Service is there, the search path may lead its name somewhere else.
+            let foreseen = direct.foresee(url, &resolver.addresses_of(self.host()).await);
+            return foreseen.map(|()| Some(name.full)).map_err(|_| self.refusal(NOT_PUBLIC));
+        };
+        let Some(elsewhere) = &service.elsewhere else { return Ok(Some(name.full)) };
+        let target = match elsewhere {
+            Elsewhere::Alias(target) => target.trim_end_matches('.'),
+            Elsewhere::NoSelector => &name.full,
+        };
+        let addresses = resolver.addresses_of(&format!("{target}.")).await;
+        // A name in the cluster is private, whether or not it resolves yet.
+        let is_unknown = addresses.is_empty() && !is_listed;
+        if direct.foresee(url, &addresses).is_err()
+            || is_unknown && pass.context.cluster.settings.is_cluster_name(target)
+        {
+            return Err(self.refusal(elsewhere));
+        }
+        Ok(None)
+    }
+
+    fn host(&self) -> &str {
+        self.url.url().host_str().unwrap_or_default()
+    }
+
+    fn refusal(&self, why: impl Display) -> Problem {
+        Problem::PrivateEndpoint(format!("{} in {}, {why}", self.host(), self.place))
+    }
+}
+
+/// Looks names up for all profiles, a bounded number at a time.
+pub(super) struct Resolver {
+    /// The operator has the same proxy as its pods.
+    outbound: Outbound,
+    answers: Mutex<HashMap<String, (Vec<IpAddr>, Instant)>>,
+}
+
+impl Resolver {
+    pub(super) fn new() -> Self {
+        let outbound = Outbound::from_environment().expect("checked at start-up");
+        Self { outbound, answers: Mutex::default() }
+    }
+
+    async fn addresses_of(&self, host: &str) -> Vec<IpAddr> {
+        let known = self.answers.lock().get(host).cloned();
+        if let Some((addresses, _)) = known {
+            return addresses;
+        }
+        let addresses = self.outbound.addresses_of(host).await;
+        self.answers.lock().insert(host.to_owned(), (addresses.clone(), Instant::now()));
+        addresses
+    }
+
+    pub(super) fn forget_old(&self) {
+        self.answers.lock().retain(|_, (_, asked)| asked.elapsed() < ANSWER_LIFETIME);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::yaml;
+
+    #[test]
+    fn every_address_that_only_the_profile_names_is_bounded() {
+        let spec = "
+            backends:
+              - {name: a, endpoint: 'http://vouched', openapi: {}, authRef: {name: key}}
+              - {name: b, endpoint: 'http://open', openapi: {}}
+              - {name: c, endpoint: 'http://machines', openapi: {}, machineAuthRef: {name: key}}
+            auth:
+              jwt:
+                - {issuer: 'https://inline', jwks: '{}', audience: a, allow: {}}
+                - {issuer: 'https://discovered', audience: a, allow: {}}
+                - {issuer: 'https://named', jwksUrl: 'https://keys', audience: a, allow: {}}
+        ";
+        let found =
+            of_profile(&yaml(spec)).into_iter().map(|it| format!("{} {}", it.place, it.url));
+        let expected = [
+            "spec.backends[1].endpoint http://open",
+            "spec.auth.jwt[1].issuer https://discovered",
+            "spec.auth.jwt[2].jwksUrl https://keys",
+        ];
+        assert_eq!(Vec::from_iter(found), expected);
+    }
+}

@@ -1,0 +1,167 @@
+//! The keys that encrypt a profile's logins. They cannot be made again, so their Secret has no
+//! owner: it outlasts a profile that is deleted and applied again, and a restore, which gives the
+//! profile a new uid.
+//!
+//! The operator may create this Secret but not change it. One that does name its profile as its
+//! owner, as those of the first release do, is therefore copied, and made again from the copy once
+//! the garbage collector has deleted it.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
+use secrecy::{ExposeSecret, SecretSlice};
+use serde_json::{Value, json};
+use toolquay_crds::NameRef;
+
+use super::{Pass, render};
+use crate::cluster::{Object, Profile};
+use crate::names::{HAS_KEYS, KEYS, MANAGED_BY, OPERATOR, USE, annotation};
+use crate::problem::{Problem, answered};
+
+/// The Secret of each namespace with the copies, which the chart lets the operator change. Its
+/// entry `NAME` holds a profile's keys, and `NAME.owner` the uid that they were copied from.
+const COPIES: &str = "toolquay.key-copies";
+const COPIES_PURPOSE: &str = "key-copies";
+
+pub(super) fn secret_of(profile: &Profile) -> NameRef {
+    NameRef { name: format!("{}-keys", profile.key().name) }
+}
+
+/// A copy of a profile under another name, or in another namespace, has no logins to lose.
+fn has_had_keys(profile: &Profile) -> bool {
+    annotation(&profile.metadata, HAS_KEYS) == Some(&profile.key().to_string())
+}
+
+/// Creates the profile's Secret if it is missing, unless it is only yet to be restored.
+pub(super) async fn provide(pass: &Pass<'_>) -> Result<(), Problem> {
+    let NameRef { name } = secret_of(pass.profile);
+    if answered(pass.lookup.check_secret(&name, KEYS).await)?.is_ok() {
+        return Ok(());
+    }
+    let keys = match keys_of_predecessor(pass).await? {
+        Some(keys) => keys,
+        None if has_had_keys(pass.profile) => return Err(Problem::KeysMissing(name)),
+        None => {
+            let mut key = [0; 32];
+            aws_lc_rs::rand::fill(&mut key).expect("the system gives random bytes");
+            (BASE64_STANDARD.encode(key) + "\n").into_bytes().into()
+        }
+    };
+    let mut labels = render::labels(&pass.profile.metadata);
+    labels[USE] = json!(KEYS);
+    let secret = Secret {
+        metadata: ObjectMeta {
+            name: Some(name),
+            labels: serde_json::from_value(labels).expect("labels are text"),
+            ..Default::default()
+        },
+        data: Some([(KEYS.into(), ByteString(keys.expose_secret().to_vec()))].into()),
+        ..Default::default()
+    };
+    let params = PostParams { field_manager: Some(OPERATOR.into()), ..Default::default() };
+    match pass.lookup.api::<Secret>().create(&params, &secret).await {
+        // Someone else's Secret, which the lookup that follows will refuse.
+        Err(kube::Error::Api(error)) if error.is_already_exists() => Ok(()),
+        created => Ok(created.map(drop)?),
+    }
+}
+
+/// The keys that were collected with an earlier profile of this name. Those that somebody has
+/// deleted from under this very profile are not brought back.
+async fn keys_of_predecessor(pass: &Pass<'_>) -> Result<Option<SecretSlice<u8>>, Problem> {
+    let secret = pass.lookup.owner().sibling(&secret_of(pass.profile).name);
+    if let Some(keys) = pass.context.cluster.ownerless_keys.get(&secret) {
+        return Ok(Some(keys));
+    }
+    let copy = KeyCopy::read(pass).await?;
+    Ok(copy.filter(|copy| copy.owner != pass.profile.uid().as_bytes()).map(|copy| copy.keys))
+}
+
+/// Sees to it that a backup taken from now on restores the keys, in whatever order it is applied.
+pub(super) async fn prepare_for_backup(pass: &Pass<'_>) -> Result<(), Problem> {
+    let (cluster, profile, name) = (&pass.context.cluster, pass.profile, secret_of(pass.profile));
+    let is_ours = |it: &Arc<Object>| {
+        it.profile == profile.metadata.name && it.purpose.as_deref() == Some(KEYS)
+    };
+    let Some(secret) = cluster.secrets.get(&profile.key().sibling(&name.name)).filter(is_ours)
+    else {
+        return Ok(());
+    };
+    match secret.owner.as_deref() {
+        Some(owner) if owner == profile.uid() => {
+            let mut values = pass.lookup.secret(&name.name, KEYS).await?;
+            if let Some(keys) = values.remove(&name.key(KEYS)) {
+                KeyCopy { keys, owner: owner.into() }.write(pass).await?;
+            }
+        }
+        // It is about to be collected.
+        Some(_) => return Ok(()),
+        None if cluster.secrets.get(&profile.key().sibling(COPIES)).is_some() => {
+            KeyCopy::remove(pass).await?;
+        }
+        None => {}
+    }
+    if !has_had_keys(profile) {
+        let mark =
+            json!({"uid": profile.uid(), "annotations": {HAS_KEYS: profile.key().to_string()}});
+        let (api, patch) = (pass.lookup.api::<Profile>(), Patch::Merge(json!({"metadata": mark})));
+        api.patch(&profile.key().name, &PatchParams::apply(OPERATOR), &patch).await?;
+    }
+    Ok(())
+}
+
+/// One profile's entries in [`COPIES`].
+struct KeyCopy {
+    keys: SecretSlice<u8>,
+    owner: Vec<u8>,
+}
+
+impl KeyCopy {
+    fn entries(pass: &Pass<'_>) -> [String; 2] {
+        let profile = &pass.lookup.owner().name;
+        [profile.clone(), format!("{profile}.owner")]
+    }
+
+    async fn read(pass: &Pass<'_>) -> Result<Option<Self>, Problem> {
+        let found = answered(pass.lookup.secret(COPIES, COPIES_PURPOSE).await)?;
+        let mut values = found.unwrap_or_default();
+        let copies = NameRef { name: COPIES.into() };
+        let [keys, owner] = Self::entries(pass).map(|entry| values.remove(&copies.key(&entry)));
+        Ok(keys.zip(owner).map(|(keys, owner)| Self { keys, owner: owner.expose_secret().into() }))
+    }
+
+    async fn write(self, pass: &Pass<'_>) -> Result<(), Problem> {
+        let is_same = |held: Self| {
+            held.owner == self.owner && held.keys.expose_secret() == self.keys.expose_secret()
+        };
+        if Self::read(pass).await?.is_some_and(is_same) {
+            return Ok(());
+        }
+        let [keys, owner] = Self::entries(pass);
+        // With a field manager for each profile, no profile's apply removes another's entries.
+        let params = PatchParams::apply(&format!("{OPERATOR}-{keys}")).force();
+        let manifest = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": COPIES, "labels": {MANAGED_BY: OPERATOR, USE: COPIES_PURPOSE}},
+            "data": {
+                keys: BASE64_STANDARD.encode(self.keys.expose_secret()),
+                owner: BASE64_STANDARD.encode(&self.owner),
+            },
+        });
+        pass.lookup.api::<Secret>().patch(COPIES, &params, &Patch::Apply(manifest)).await?;
+        Ok(())
+    }
+
+    async fn remove(pass: &Pass<'_>) -> Result<(), Problem> {
+        if Self::read(pass).await?.is_some() {
+            let entries = Value::from_iter(Self::entries(pass).map(|entry| (entry, Value::Null)));
+            let patch = Patch::Merge(json!({"data": entries}));
+            pass.lookup.api::<Secret>().patch(COPIES, &PatchParams::default(), &patch).await?;
+        }
+        Ok(())
+    }
+}

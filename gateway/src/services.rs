@@ -22,7 +22,7 @@ use crate::watch::Reloads;
 #[derive(Default)]
 pub(crate) struct Services {
     pub(crate) sign_in: Option<Arc<SignIn>>,
-    pub(crate) rate_limits: RateLimits,
+    pub(crate) rate_limits: Arc<RateLimits>,
     pub(crate) recorder: Recorder,
     /// With `--watch`.
     pub(crate) reloads: Option<Reloads>,
@@ -51,7 +51,8 @@ impl Services {
                 args.redis_key_prefix.clone().unwrap_or_else(|| format!("axmp-mcp:{name}"));
             redis = Some(Redis::connect(secrets.clone(), url, prefix, egress.clone()).await?);
         }
-        let rate_limits = RateLimits::new(&profile.spec.rate_limits, redis.clone(), &profile.name);
+        let rate_limits =
+            Arc::new(RateLimits::new(&profile.spec.rate_limits, redis.clone(), &profile.name));
         let recorder = Recorder::new(profile, catalog, args.metrics_port.is_some(), &egress)?;
         let Some(auth) = auth else {
             return Ok(Self { sign_in: None, rate_limits, recorder, reloads: None });

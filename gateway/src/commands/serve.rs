@@ -146,7 +146,13 @@ async fn reload(
     let services = Services::start(&name, &profile, &catalog, serving, &address, &network).await?;
     profile.spec.auth = auth;
     let (sign_in, reloads) = (first.services.sign_in.clone(), first.services.reloads.clone());
-    let services = Services { sign_in, reloads, ..services };
+    let mut services = Services { sign_in, reloads, ..services };
+    // Saving a file must not give callers a new allowance. Redis keeps its counts by itself.
+    let latest = first.reloaded();
+    let latest = latest.as_deref().unwrap_or(first);
+    if profile.spec.redis.is_none() && profile.spec.rate_limits == latest.profile.spec.rate_limits {
+        services.rate_limits = latest.services.rate_limits.clone();
+    }
     let next = Gateway::new(name, profile, catalog, network, services)?;
     first.profile.mounts.take_secrets_of(&next.profile.mounts);
     Ok(next)

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::support::{Backend, Files, NOTES, call, eventually, request};
+use crate::support::{Backend, Files, NOTES, call, error_text, eventually, request};
 
 #[tokio::test]
 async fn a_changed_file_is_served_and_a_broken_document_is_not() {
@@ -52,6 +52,18 @@ async fn a_changed_file_is_served_and_a_broken_document_is_not() {
     eventually("the mended profile", async || server.log().matches("reloaded").count() == 3).await;
     server.call("find_notes", json!({})).await;
     assert_eq!(backend.only().line, "GET /v2/notes");
+}
+
+#[tokio::test]
+async fn a_reload_keeps_the_counts_of_unchanged_rate_limits() {
+    let backend = Backend::ok().await;
+    let limits = json!({"rateLimits": [{"per": "Profile", "calls": 1, "window": "1h"}]});
+    let files = Files::notes(&backend.url, json!({}), limits);
+    let server = files.serve(&["-f", "profile.yaml", "--watch"]).await;
+    server.still_works().await;
+    files.write("notes.yaml", NOTES.replace("list_notes", "find_notes"));
+    eventually("the reload", async || server.log().contains("reloaded")).await;
+    assert!(error_text(&server.call("find_notes", json!({})).await).contains("rate limit"));
 }
 
 const GUARDED: &str = "\

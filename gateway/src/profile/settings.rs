@@ -133,6 +133,14 @@ impl Profile {
             value.clone().with_context(|| format!("sign-in needs AXMP_OAUTH_{name}"))
         };
         match (provider, &args.oauth_issuer_url) {
+            (Provider::Google | Provider::Github | Provider::Azure, Some(url))
+                if is_keycloak_or_okta(url) =>
+            {
+                anyhow::bail!(
+                    "AXMP_OAUTH_ISSUER_URL names a Keycloak or Okta server, which would get the \
+                     client secret of another provider; remove it"
+                )
+            }
             (_, Some(url)) => drop(self.give("provider", "issuerUrl", url)),
             (Provider::Google | Provider::Github, None) => {}
             (Provider::Azure, None) => drop(required(&args.oauth_tenant_id, "TENANT_ID")?),
@@ -171,6 +179,12 @@ impl Profile {
             ..OAuth::new(provider, self.give("provider", "clientSecret", &secret))
         })
     }
+}
+
+/// The Python server reads the issuer only for these two, so its `.env` may hold a leftover one.
+fn is_keycloak_or_okta(issuer: &str) -> bool {
+    let issuer = issuer.to_lowercase();
+    ["/realms/", ".okta", "/oauth2/"].iter().any(|mark| issuer.contains(mark))
 }
 
 fn scopes(text: &Option<String>) -> anyhow::Result<Option<Vec<String>>> {

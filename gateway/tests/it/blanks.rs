@@ -198,3 +198,21 @@ async fn a_variable_that_guards_may_be_neither_empty_nor_set_twice() {
         assert_refused(&run(command, "").await, words);
     }
 }
+
+#[tokio::test]
+async fn a_leftover_issuer_does_not_get_the_secret_of_another_provider() {
+    for (provider, issuer, code) in [
+        ("google", "https://sso.test/realms/main", 2),
+        ("azure", "https://acme.okta.com", 2),
+        ("github", "https://github.corp.test", 0),
+        ("keycloak", "https://sso.test/realms/main", 0),
+    ] {
+        let settings = format!(
+            "AXMP_MCP_USE_AUTHORIZATION=on\nAXMP_OAUTH_CLIENT_ID=a\nAXMP_OAUTH_CLIENT_SECRET=b\n\
+             AXMP_OAUTH_ALLOW={{users: [a]}}\nAXMP_OAUTH_PROVIDER={provider}\n\
+             AXMP_OAUTH_ISSUER_URL={issuer}"
+        );
+        let ran = json_profile(r#"{"route_maps": [{}]}"#, &settings).run(&["import"]).await;
+        assert_eq!((ran.code, ran.stderr.contains("remove it")), (code, code == 2), "{provider}");
+    }
+}

@@ -178,12 +178,12 @@ async fn tables_are_coloured_only_where_that_is_wanted() {
 async fn completions_offer_the_commands_and_no_setting_of_dotenv() {
     let files = Files::new();
     let script = files
-        .write(".env", "AXMP_MCP_SERVER_NAME=private")
+        .write(".env", "AXMP_MCP_SERVER_NAME=c4n4ry")
         .run(&["completions", "bash"])
         .await
         .stdout;
     let mut bash = std::process::Command::new("bash");
     let ask = r#"COMP_WORDS=(toolquay di) COMP_CWORD=1; _toolquay toolquay di toolquay; echo "${COMPREPLY[@]}""#;
     assert_eq!(bash.args(["-c", &format!("{script}\n{ask}")]).output().unwrap().stdout, b"diff\n");
-    assert!(!script.contains("private"));
+    assert!(!script.contains("c4n4ry"));
 }

@@ -182,6 +182,9 @@ def test_what_release_0_1_stored_with_an_empty_list_can_still_be_edited(team):
 
 
 def test_the_operator_refuses_what_the_api_server_cannot(team, operator):
+    def stalled():
+        return condition(team.get("mcpprofile/api"), "Stalled")
+
     good = profile(backend(URL, include=[{"methods": ["GET"]}]), **NO_PODS)
     CLIENTS["client-side"](team, good, None)
     revision = eventually(lambda: team.get("mcpprofile/api")["status"]["revision"])
@@ -194,8 +197,8 @@ def test_the_operator_refuses_what_the_api_server_cannot(team, operator):
         ("server-side", "backends[0].arguments", {"tenant": {"value": None}}, "arguments.tenant"),
     ]:
         CLIENTS[client](team, edited(place, value, good), None)
-        status = team.reaches("Invalid")["status"]
-        assert words in json.dumps(status) and status["revision"] == revision
+        assert words in eventually(stalled)["message"]
+        assert team.get("mcpprofile/api")["status"]["revision"] == revision
 
         CLIENTS[client](team, good, None)
-        eventually(lambda: condition(team.get("mcpprofile/api"), "Ready")["reason"] != "Invalid")
+        eventually(lambda: not stalled())

@@ -185,10 +185,10 @@ def test_the_operator_refuses_what_the_api_server_cannot(team, operator):
     def stalled():
         return condition(team.get("mcpprofile/api"), "Stalled")
 
-    good = profile(backend(URL, include=[{"methods": ["GET"]}]), **NO_PODS)
+    good = profile(backend(URL, include=[{"methods": ["GET"]}]), auth={"jwt": [JWT]}, **NO_PODS)
     CLIENTS["client-side"](team, good, None)
     revision = eventually(lambda: team.get("mcpprofile/api")["status"]["revision"])
-    jwt = {"jwt": [JWT | {"allow": STAFF | {"claims": {"acr": None}}}]}
+    jwt = {"jwt": [JWT | {"allow": STAFF | {"claims": {"org": "acme", "acr": None}}}]}
     for client, place, value, words in [
         ("client-side", "backends[0].include[0].methods", None, "include[0].methods: has no value"),
         ("client-side", "backends[0].arguments", {"tenant": None}, "tenant: has no value"),

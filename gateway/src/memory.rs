@@ -28,6 +28,12 @@ pub(crate) fn connections() -> usize {
     MESSAGES.size() / BUFFER_BYTES
 }
 
+/// How many unused connections to one backend are kept. Each keeps the buffer that it has read
+/// its replies into, of up to 400 KiB, which no lease counts.
+pub(crate) fn idle_connections() -> usize {
+    connections() / 16
+}
+
 /// What a message's text takes, with the copies that are made of it.
 pub(crate) fn cost_of_text(bytes: usize) -> usize {
     4 * bytes

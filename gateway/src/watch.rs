@@ -14,6 +14,7 @@ use tokio::sync::watch::{Receiver, Sender, channel};
 
 use crate::caller::Caller;
 use crate::gateway::Gateway;
+use crate::mcp::Ids;
 use crate::profile::{Guards, Profile, files_changed};
 
 const POLL: Duration = Duration::from_millis(250);
@@ -21,6 +22,8 @@ const POLL: Duration = Duration::from_millis(250);
 const PATIENCE: Duration = Duration::from_secs(2);
 pub(crate) const SUSPENDED: &str =
     "the profile's files have changed and could not be applied; see the server's log";
+/// How many one client may have at once. A further one is refused, as without `--watch`.
+const MAX_SUBSCRIPTIONS: usize = 16;
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// The successors of a gateway.
@@ -177,15 +180,16 @@ impl Announcer {
 
     /// Notes what a message asks for. For a subscription, gives the only answer that is due.
     pub(crate) fn hear(&mut self, message: &[u8]) -> Option<Bytes> {
-        let message: Value =
-            self.reloads.as_ref().and_then(|_| serde_json::from_slice(message).ok())?;
-        let (id, params) = (&message["id"], &message["params"]);
+        let id = self.reloads.as_ref().map(|_| Ids::of(message).id)?.map(|id| id.into_json_value());
+        let message: Value = serde_json::from_slice(message).ok()?;
+        let params = &message["params"];
         match message["method"].as_str()? {
             "initialize" => self.wanted = vec![(Value::Null, json!({}))],
             "notifications/cancelled" => self.wanted.retain(|(id, _)| *id != params["requestId"]),
             "subscriptions/listen" if params["notifications"]["toolsListChanged"] == true => {
+                let id = id.filter(|_| self.wanted.len() < MAX_SUBSCRIPTIONS)?;
                 let mut params = json!({"_meta": {SUBSCRIPTION_ID: id}});
-                self.wanted.push((id.clone(), params.clone()));
+                self.wanted.push((id, params.clone()));
                 params["notifications"] = json!({"toolsListChanged": true});
                 return Some(notification("notifications/subscriptions/acknowledged", &params));
             }

@@ -11,6 +11,7 @@ use toolquay_net::{AddressPolicy, Outbound, Reach};
 use toolquay_oauth::Egress;
 
 use crate::cli::CommonArgs;
+use crate::memory;
 use crate::profile::Mounts;
 
 /// Shorter than the idle timeout of common load balancers, so that they rarely close first.
@@ -86,7 +87,8 @@ impl Network {
         let mut client = (outbound.client_for(backend.endpoint.url())?)
             // Giving up on the connection first tells the model that nothing was sent.
             .connect_timeout(backend.timeout().mul_f32(0.9))
-            .pool_idle_timeout(POOL_IDLE);
+            .pool_idle_timeout(POOL_IDLE)
+            .pool_max_idle_per_host(memory::idle_connections());
         if let Some(certificate) = auth.and_then(|auth| auth.client_certificate.as_ref()) {
             let part = |key| mounts.secret(&certificate.secret_ref.key(key));
             let pem =

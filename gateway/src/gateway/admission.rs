@@ -69,7 +69,10 @@ impl Gateway {
             return Err(not_called(Ending::Overloaded, why));
         }
         let share = capacity.memory.take(caller.account, cost).ok_or_else(busy)?;
-        let memory = (MESSAGES.take(caller.account, memory::CALL))
+        // There is one connection for each buffer's worth of the budget. At that price a user's share
+        // of memory is also their share of connections, however many backends their calls wait for.
+        let price = if caller.principal.is_some() { memory::BUFFER_BYTES } else { memory::CALL };
+        let memory = (MESSAGES.take(caller.account, price))
             .ok_or_else(|| overloaded("the server has no memory free. Try again shortly"))?;
 
         let backend = backend

@@ -80,6 +80,35 @@ async fn a_user_who_fills_a_backend_keeps_out_nobody_and_spends_no_rate_limit_on
 }
 
 #[tokio::test]
+async fn a_user_whose_calls_wait_for_several_backends_leaves_connections_for_others() {
+    let mut stage = Stage::new().await;
+    // With this memory limit, the server takes 128 connections.
+    stage.environment.push(("AXMP_MCP_MEMORY_LIMIT", (16 << 20).to_string()));
+    let second = "{name: more, endpoint: BACKEND_URL, timeout: 1h, \
+        openapi: {configMapKeyRef: {name: desk, key: desk.yaml}}, tools: [{operation: status, name: more}]";
+    stage.profile(&format!("auth: {{{JWT}}}"), &format!("timeout: 1h}}, {second}"), &[]);
+    stage.serve(1).await;
+    let ada = stage.provider.jwt(json!({"sub": "ada"}));
+    let mut waiting = Vec::new();
+    for tool in ["status", "more"].iter().cycle().take(128) {
+        let mut call = Box::pin(stage.call(&ada, tool, json!({"code": 408})));
+        let arrives = async {
+            while stage.received.lock().unwrap().len() == waiting.len() {
+                tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+            }
+        };
+        tokio::select! {
+            _refusal = &mut call => break,
+            () = arrives => {}
+        }
+        waiting.push(call);
+    }
+    assert!((100..=112).contains(&waiting.len()), "{}", waiting.len());
+    let bob = stage.agent.call(&stage.provider.jwt(json!({"sub": "bob"}))).await;
+    assert_eq!(bob.json["result"]["isError"], false, "{bob:?}");
+}
+
+#[tokio::test]
 async fn a_call_without_its_credential_uses_up_nothing() {
     let mut stage = Stage::new().await;
     let spec = format!("auth: {{{JWT}}}, rateLimits: [{{per: Profile, calls: 1, window: 1h}}]");

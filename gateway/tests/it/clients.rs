@@ -256,3 +256,17 @@ async fn without_pressure_a_slow_client_has_its_time_and_no_more() {
     server.still_works().await;
     session.still_works(&sse).await;
 }
+
+#[tokio::test]
+async fn a_client_has_16_subscriptions() {
+    let files = patient(&Backend::ok().await);
+    let listen =
+        request("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
+    let command = files.command(&["-f", ".", "--watch", "--transport", "stdio"]);
+    let said = run(command, &format!("{listen}\n").repeat(17)).await.stdout;
+    assert_eq!(
+        ["acknowledged", r#""error""#].map(|it| said.matches(it).count()),
+        [16, 1],
+        "{said}"
+    );
+}

@@ -98,13 +98,35 @@ async fn many_batches_of_text_that_grows_sixfold_are_counted() {
 }
 
 #[tokio::test]
-async fn batches_of_middling_replies_leave_no_buffers_behind() {
+async fn ten_batches_of_middling_replies_are_counted() {
     let backend = replying("text/plain", "x".repeat(400 << 10)).await;
     let files = patient(&backend);
     let server = limited(&files).await;
     let clients = (0..10).map(async |_| server.post_text(batch(false).to_string().into()).await.0);
     server.answers_during(join_all(clients)).await;
     server.kept_within(LIMIT);
+}
+
+#[tokio::test]
+async fn connections_that_a_burst_leaves_idle_are_not_all_kept() {
+    // No request is answered until all 100 have come, so each has a connection of its own.
+    let all = std::sync::Arc::new(tokio::sync::Barrier::new(100));
+    let backend = Backend::serving(move |_| {
+        let all = all.clone();
+        async move {
+            all.wait().await;
+            "fine".into_response()
+        }
+    })
+    .await;
+    let files = patient(&backend);
+    // With this limit, 32 are kept.
+    let server = files.serve(&["-f", ".", "--memory-limit", &(64 * MIB).to_string()]).await;
+    let open_files =
+        || std::fs::read_dir(format!("/proc/{}/fd", server.process.id())).unwrap().count();
+    let before = open_files();
+    assert_accounted_for(&server.post_text(batch(false).to_string().into()).await.1, &backend);
+    eventually("the others are closed", async || open_files() <= before + 33).await;
 }
 
 #[tokio::test]

@@ -6,11 +6,13 @@ mod pinning;
 
 use std::collections::HashMap;
 
-use toolquay_crds::{Pins, is_transport_header};
+use serde_json::Value;
+use toolquay_crds::is_transport_header;
 
+pub(crate) use self::pinning::Pinning;
 use crate::document::{Encoding, Flaw, Inputs, Location, Operation, Parameter, Style};
 use crate::naming::{Names, is_portable, portable};
-use crate::pins::Pinned;
+use crate::pins::{PinNames, ToolPins};
 use crate::request::{Members, Plan, Slot, Template, accept};
 use crate::schema::{Additional, Schema, Schemas, Types};
 
@@ -19,7 +21,7 @@ pub(crate) struct Context<'a, 'd> {
     pub(crate) schemas: &'a Schemas<'d>,
     /// Places that a credential or a fixed header fills.
     pub(crate) filled: Vec<(Location, String)>,
-    pub(crate) pins: &'a Pins,
+    pub(crate) pinning: Pinning<'d>,
 }
 
 /// The arguments of one operation.
@@ -34,6 +36,10 @@ struct Argument<'d> {
     slot: Slot,
     schema: Schema<'d>,
     required: bool,
+    /// Its schema as the document writes it, unless it is a field of a body's schema.
+    raw: Option<&'d Value>,
+    /// Whether it is a field that the input schema would leave out, but for a pin.
+    is_for_pins: bool,
 }
 
 impl<'d> Layout<'d> {
@@ -64,7 +70,7 @@ impl<'d> Context<'_, 'd> {
         operation: &Operation<'d>,
         inputs: Inputs<'d>,
         base_path: &str,
-        mut pins: Vec<Pinned>,
+        pins: PinNames,
     ) -> Result<Layout<'d>, Flaw> {
         let Inputs { mut parameters, body, produces } = inputs;
         let template = Template::parse(base_path, operation.path, &mut parameters)?;
@@ -88,15 +94,22 @@ impl<'d> Context<'_, 'd> {
             }
         }
         let mut additional = Additional::Nothing;
+        let raw_body = body.as_ref().map(|body| body.schema);
         let body = match body {
             Some(body) => Some(self.body(body, &mut arguments, &mut additional, &pins)?),
             None => None,
         };
+        let has_fields = body.as_ref().is_some_and(|body| !body.whole);
+        let fields = match raw_body.filter(|_| has_fields && !pins.is_empty()) {
+            Some(raw) => self.add_pinned_fields(raw, &mut arguments, &pins)?,
+            None => Default::default(),
+        };
 
         let names = name_arguments(&arguments);
-        for pin in &mut pins {
-            self.place(pin, &names, &mut arguments, &additional);
-        }
+        let pins = match pins.is_empty() {
+            true => ToolPins::default(),
+            false => self.place_pins(pins, &names, &mut arguments, fields)?,
+        };
         let pinned = arguments.iter().filter(|argument| argument.slot.pinned);
         protected.extend(pinned.map(|Argument { slot, .. }| (slot.location, slot.name.clone())));
         let slots =
@@ -123,13 +136,9 @@ impl<'d> Context<'_, 'd> {
             });
         }
         schema.read_only = false;
-        Ok(self.argument(
-            &parameter.name,
-            parameter.location,
-            parameter.encoding.clone(),
-            schema,
-            parameter.required,
-        ))
+        let Parameter { name, location, encoding, required, .. } = parameter;
+        let argument = self.argument(name, *location, encoding.clone(), schema, *required);
+        Ok(Argument { raw: Some(parameter.schema), ..argument })
     }
 
     fn argument(
@@ -171,7 +180,7 @@ impl<'d> Context<'_, 'd> {
             file: false,
             file_map: false,
         };
-        Argument { slot, schema, required }
+        Argument { slot, schema, required, raw: None, is_for_pins: false }
     }
 }
 

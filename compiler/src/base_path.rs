@@ -44,7 +44,12 @@ impl BasePath {
 
     /// Everything that goes before the operation's own path.
     pub(crate) fn before(&self, operation: &Operation<'_>) -> String {
-        match operation.base_path().filter(|_| self.from_document) {
+        self.unless_overridden(operation.base_path())
+    }
+
+    /// The same, given the path of the server that an operation names for itself.
+    pub(crate) fn unless_overridden(&self, own: Option<String>) -> String {
+        match own.filter(|_| self.from_document) {
             Some(own) => normal(&own),
             None if self.carried => self.endpoint.clone(),
             None => format!("{}{}", self.endpoint, self.base),

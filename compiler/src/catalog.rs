@@ -5,21 +5,24 @@ mod digest;
 mod faults;
 mod listing;
 mod names;
+mod pins;
+mod routing;
 
 use std::collections::{HashMap, HashSet};
 
 use toolquay_crds::{
-    Backend, BackendAuthSpec, CatalogMode, CredentialPlace, InvalidField, McpProfileSpec, Pins,
-    ToolSpec,
+    Backend, BackendAuthSpec, CatalogMode, CredentialPlace, InvalidField, McpProfileSpec, ToolSpec,
 };
 
 pub use self::digest::{Unreviewed, hex};
 use self::faults::warning;
 pub use self::faults::{CompileError, Skipped, Warning};
-use crate::arguments::Context;
+use self::pins::check_pins;
+use self::routing::Routing;
+pub use self::routing::{RequestError, Requester};
+use crate::arguments::{Context, Pinning};
 use crate::base_path::BasePath;
 use crate::document::{Document, Location, Operation};
-use crate::near_miss::did_you_mean;
 use crate::rules::Rules;
 use crate::schema::Schemas;
 use crate::search::Index;
@@ -49,6 +52,7 @@ pub struct Catalog {
     /// In Search mode.
     index: Option<Index>,
     rules: Rules,
+    routing: Routing,
     skipped: Vec<Skipped>,
     warnings: Vec<Warning>,
     /// The names that depend on the order of operations, because several wanted one.
@@ -67,9 +71,10 @@ pub fn compile(spec: &McpProfileSpec, sources: &[Source<'_>]) -> Result<Catalog,
         .map(|(it, source)| BasePath::new(it, source.document))
         .collect();
     let mut selections = Vec::new();
-    for (index, (backend, (operations, unreadable))) in
-        spec.backends.iter().zip(&operations).enumerate()
-    {
+    for (index, (backend, all)) in spec.backends.iter().zip(&operations).enumerate() {
+        let (origin, document) = (backend.endpoint.origin(), sources[index].document);
+        catalog.routing.add_backend(origin, document, all, &base_paths[index]);
+        let (operations, unreadable) = all;
         let selection = select(backend, operations, &base_paths[index]);
         let (selected, unmatched) =
             selection.map_err(|field| CompileError::Selection(warning(spec, index, field)))?;
@@ -101,24 +106,6 @@ fn entry(backend: &Backend, spec: &ToolSpec) -> usize {
     backend.tools.iter().position(|known| std::ptr::eq(known, spec)).unwrap_or_default()
 }
 
-/// A pin that fills nothing is a typo, and would leave open what it was meant to close.
-fn check_pins(pins: &Pins, tools: &[Tool], owner: &str) -> Result<(), InvalidField> {
-    for (key, pin) in pins {
-        let problem = if pin.value.is_some() == pin.from_claim.is_some() {
-            "set exactly one of value and fromClaim".to_owned()
-        } else if !tools.iter().any(|tool| tool.is_filled_by(key)) {
-            format!(
-                "matches no argument{}",
-                did_you_mean(key, tools.iter().flat_map(Tool::argument_names))
-            )
-        } else {
-            continue;
-        };
-        return Err(InvalidField { place: format!("{owner}arguments.{key}"), problem });
-    }
-    Ok(())
-}
-
 fn filled_places(backend: &Backend, source: &Source<'_>) -> Vec<(Location, String)> {
     let credentials = source.credentials.iter().filter_map(|credential| credential.place());
     let credentials = credentials.map(|place| match place {
@@ -143,8 +130,9 @@ impl Catalog {
         let located = |field| warning(profile, index, field);
         let schemas = Schemas::new(source.document);
         let filled = filled_places(backend, source);
-        let context = Context { schemas: &schemas, filled, pins: &backend.arguments };
-        for (&Selected { operation, spec }, name) in named {
+        let pinning = Pinning::new(source.document, &backend.arguments);
+        let context = Context { schemas: &schemas, filled, pinning };
+        for (&Selected { operation, position, spec }, name) in named {
             let blueprint = Blueprint {
                 name: &name,
                 backend: index,
@@ -164,13 +152,15 @@ impl Catalog {
             };
             if let Some(spec) = spec.filter(|spec| !spec.arguments.is_empty()) {
                 let owner = format!("tools[{}].", entry(backend, spec));
-                check_pins(&spec.arguments, std::slice::from_ref(&tool), &owner)
+                check_pins(&spec.arguments, std::slice::from_ref(&tool), Some(&owner))
                     .map_err(|field| CompileError::Pin(located(field)))?;
             }
+            self.routing.add_tool(position);
             self.add(tool, operation).map_err(|field| CompileError::Selection(located(field)))?;
         }
-        check_pins(&backend.arguments, &self.tools[first_tool..], "")
+        check_pins(&backend.arguments, &self.tools[first_tool..], None)
             .map_err(|field| CompileError::Pin(located(field)))?;
+        drop(context);
         for flaw in schemas.into_broken_references() {
             let problem = format!("{flaw}, so any value is accepted in its place");
             self.warnings.push(located(InvalidField { place: "openapi".into(), problem }));

@@ -6,6 +6,7 @@ mod heirs;
 mod inputs;
 mod node;
 mod operation;
+mod routes;
 mod security;
 mod siblings;
 
@@ -21,6 +22,7 @@ pub(crate) use self::heirs::{MAX_VARIANTS, Variant};
 pub(crate) use self::inputs::{Body, Inputs, Location, Parameter, check_argument_count};
 use self::node::Node;
 pub(crate) use self::operation::{METHODS, Operation};
+pub(crate) use self::routes::{DocumentRoute, INTEGER_MARK, list_route};
 pub use self::security::{SchemeKind, SecurityScheme};
 use crate::text::{self, TextError};
 

@@ -14,6 +14,7 @@ mod near_miss;
 mod pins;
 mod reply;
 mod request;
+mod routes;
 mod rules;
 mod schema;
 mod search;
@@ -27,7 +28,10 @@ mod validation;
 mod walk_json;
 mod write_json;
 
-pub use catalog::{Catalog, CompileError, Skipped, Source, Unreviewed, Warning, compile, hex};
+pub use catalog::{
+    Catalog, CompileError, RequestError, Requester, Skipped, Source, Unreviewed, Warning, compile,
+    hex,
+};
 pub use diff::{Change, ChangeKind, Revision, diff};
 pub use document::{Document, DocumentError, SchemeKind, SecurityScheme};
 pub use naming::slug;

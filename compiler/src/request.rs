@@ -1,10 +1,11 @@
 //! Builds an HTTP request from arguments, by a plan that was made at load.
 //!
-//! Whatever a value holds, it stays in its place: it cannot change the route, or add a query key,
-//! a header or a cookie.
+//! Whatever a value holds, it stays in its place: it cannot add a segment, a query key, a header or
+//! a cookie. Whether it spells another route is for [`crate::routes`] to find.
 
 mod body;
 mod charset;
+mod sent_body;
 mod style;
 mod template;
 mod upload;
@@ -16,11 +17,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(crate) use self::body::{BodyPlan, Format};
+pub(crate) use self::sent_body::SentBody;
 pub use self::style::escape_query;
-pub(crate) use self::template::Template;
+pub(crate) use self::template::{Template, split_query, split_variables};
 use crate::document::{Encoding, Location};
 use crate::media_type::{essence, is_json};
-use crate::pins::Pinned;
+use crate::pins::ToolPins;
 use crate::schema::Types;
 use crate::{ArgumentError, Arguments};
 
@@ -52,7 +54,7 @@ pub(crate) struct Plan {
     pub(crate) protected: Vec<(Location, String)>,
     pub(crate) body: Option<BodyPlan>,
     pub(crate) accept: Option<String>,
-    pub(crate) pins: Vec<Pinned>,
+    pub(crate) pins: ToolPins,
 }
 
 /// The place of one argument.
@@ -88,15 +90,30 @@ impl Plan {
     pub(crate) fn weight(&self) -> usize {
         let members = self.slots.values().filter_map(|slot| slot.members.as_ref());
         let names: usize = members.map(|members| members.listed.len()).sum();
-        let targets: usize =
-            self.pins.iter().map(|pin| pin.targets.len() + pin.out_of_reach.len()).sum();
-        256 * (self.slots.len() + targets) + 32 * names
+        256 * self.slots.len() + 32 * names + self.pins.weight()
     }
 
     pub(crate) fn takes_files(&self) -> bool {
         self.body
             .as_ref()
             .is_some_and(|body| matches!(body.format, Format::Multipart | Format::Bytes))
+    }
+
+    /// The argument that fills a variable of the path.
+    pub(crate) fn path_slot(&self, variable: &str) -> Option<(&str, &Slot)> {
+        let mut slots = self.slots.iter().map(|(argument, slot)| (argument.as_str(), slot));
+        slots.find(|(_, slot)| slot.location == Location::Path && slot.name == variable)
+    }
+
+    /// The path with values that no document has as a part of a route.
+    pub(crate) fn harmless_path(&self) -> String {
+        let [text, integer] = ["\u{1}", "9081726354"].map(Value::from);
+        let path = self.template.expand(|name| {
+            let (argument, slot) = self.path_slot(name)?;
+            let is_integer = slot.types.has(Types::INTEGER) && !slot.types.has(Types::STRING);
+            Some((argument, slot, if is_integer { &integer } else { &text }))
+        });
+        path.unwrap_or_default()
     }
 
     /// The request for arguments that have been validated.
@@ -133,10 +150,8 @@ impl Plan {
             }
         }
         let path = self.template.expand(|name| {
-            let mut slots = self.slots.iter();
-            let (argument, slot) =
-                slots.find(|(_, slot)| slot.location == Location::Path && slot.name == name)?;
-            Some((argument.as_str(), slot, arguments.get(argument)?))
+            let (argument, slot) = self.path_slot(name)?;
+            Some((argument, slot, arguments.get(argument)?))
         })?;
 
         let (content_type, body) = match &self.body {

@@ -6,6 +6,7 @@
 
 mod budget;
 mod choices;
+mod exhaustive;
 mod find;
 mod inspect;
 mod keywords;
@@ -20,7 +21,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-pub(crate) use self::find::{Findings, Step};
+pub(crate) use self::find::{Findings, Search, Step};
+pub(crate) use self::inspect::Members;
 pub(crate) use self::pattern::atoms as pattern_atoms;
 pub(crate) use self::read::Schemas;
 use self::variants::Discriminator;
@@ -47,6 +49,8 @@ pub(crate) struct Schema<'d> {
     /// A value fits at least one schema of each group.
     pub(crate) alternatives: Vec<Vec<Schema<'d>>>,
     pub(crate) discriminator: Option<Arc<Discriminator<'d>>>,
+    /// In an exhaustive reading: it stands for a schema that is missing, or past a limit.
+    pub(crate) is_unknown: bool,
 }
 
 /// What an object may hold beside its listed properties.

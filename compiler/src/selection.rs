@@ -14,6 +14,8 @@ use crate::near_miss::did_you_mean;
 /// An operation, and its entry in `tools` if it has one.
 pub(crate) struct Selected<'a, 'd> {
     pub(crate) operation: &'a Operation<'d>,
+    /// Its index among the operations of its document.
+    pub(crate) position: usize,
     pub(crate) spec: Option<&'a ToolSpec>,
 }
 
@@ -80,11 +82,12 @@ pub(crate) fn select<'a, 'd>(
     }
 
     let mut selected = Vec::new();
-    for ((operation, included), specs) in operations.iter().zip(included).zip(specs) {
-        if included && specs.is_empty() {
-            selected.push(Selected { operation, spec: None });
+    for (position, (operation, specs)) in operations.iter().zip(specs).enumerate() {
+        let with = |spec| Selected { operation, position, spec };
+        if included[position] && specs.is_empty() {
+            selected.push(with(None));
         }
-        selected.extend(specs.into_iter().map(|spec| Selected { operation, spec: Some(spec) }));
+        selected.extend(specs.into_iter().map(Some).map(with));
     }
     Ok((selected, unmatched))
 }

@@ -10,7 +10,7 @@ use toolquay_crds::{Output, Replies, ToolSpec};
 use crate::arguments::Context;
 use crate::diff::canonicalize;
 use crate::document::{Flaw, Inputs, Operation};
-use crate::pins::{self, Claims, Pinned};
+use crate::pins::{self, Claims, Declared};
 use crate::reply::{Picked, Reply, Shape, ToolResult, Trim};
 use crate::request::{Plan, Request};
 use crate::shorten::shorten;
@@ -82,16 +82,10 @@ impl Tool {
         context: &Context<'_, 'd>,
     ) -> Result<Self, Flaw> {
         let Blueprint { name, backend, operation, spec, base_path, listed, replies } = *blueprint;
-        // A tool's own pin comes last, and so wins over its backend's.
-        let pins = context.pins.iter().chain(spec.into_iter().flat_map(|spec| &spec.arguments));
-        let layout = context.lay_out(
-            operation,
-            inputs,
-            base_path,
-            pins.map(|(key, pin)| Pinned::new(key, pin)).collect(),
-        )?;
-        let is_hidden =
-            |name: &str| layout.plan.pins.iter().any(|pin| pin.is_deep() && pin.touches(name));
+        let pins = &context.pinning.names;
+        let pins = spec.map_or_else(|| pins.clone(), |spec| pins.with_own(&spec.arguments));
+        let layout = context.lay_out(operation, inputs, base_path, pins)?;
+        let is_hidden = |name: &str| layout.plan.pins.names.is_touched_inside_by(name);
         let summary = operation.summary();
         let title = summary.as_deref().and_then(|summary| summary.lines().next());
         let stated =
@@ -178,7 +172,8 @@ impl Tool {
     }
 
     /// Validates the arguments, adds the pinned ones, and builds the request. The fields that the
-    /// model picked are for [`Self::trim`].
+    /// model picked are for [`Self::trim`]. A call to be sent goes through
+    /// [`Catalog::request`](crate::Catalog::request), which also holds it to this operation.
     pub fn request_as(
         &self,
         arguments: Arguments,
@@ -189,7 +184,7 @@ impl Tool {
 
     /// The same for a server that counts its memory. Before explaining why the arguments do not
     /// fit, it asks whether there is `room` for so many bytes, and says less if there is not.
-    pub fn request_within(
+    pub(crate) fn request_within(
         &self,
         mut arguments: Arguments,
         claims: Claims<'_>,
@@ -200,7 +195,22 @@ impl Tool {
         let mut arguments =
             self.validation.check(&self.plan, || self.input_schema(), arguments, room)?;
         pins::fill(&self.plan, &mut arguments, claims)?;
-        Ok((self.plan.build(arguments.as_object().expect("made from an object"))?, picked))
+        let request = self.plan.build(arguments.as_object().expect("made from an object"))?;
+        pins::refuse_in_form_text(&self.plan, &request)?;
+        Ok((request, picked))
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Whether it makes no difference to the profile's settings which of the two sends a request.
+    pub(crate) fn has_same_guards(&self, other: &Self) -> bool {
+        self.backend == other.backend
+            && self.is_read_only() == other.is_read_only()
+            && self.output() == other.output()
+            && self.max_reply_bytes() == other.max_reply_bytes()
+            && self.plan.has_same_pins(&other.plan)
     }
 
     /// About how many bytes of memory it takes.
@@ -208,9 +218,9 @@ impl Tool {
         self.definition.len() + self.plan.weight()
     }
 
-    /// Whether the pin with this key fills any of its arguments.
-    pub(crate) fn is_filled_by(&self, key: &str) -> bool {
-        self.plan.pins.iter().any(|pin| pin.key == key && !pin.targets.is_empty())
+    /// The pins that have a place in it, each with what is wrong with its value there.
+    pub(crate) fn pins(&self) -> impl Iterator<Item = (&Declared, Option<String>)> {
+        self.plan.pins.filled.iter().map(|pin| (&*pin.declared, pin.fault(&self.plan)))
     }
 
     pub(crate) fn argument_names(&self) -> impl Iterator<Item = &String> {

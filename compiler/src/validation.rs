@@ -3,6 +3,7 @@
 mod explain;
 mod integers;
 mod outline;
+mod value;
 
 use std::sync::OnceLock;
 
@@ -10,6 +11,7 @@ use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
 use self::outline::Outline;
+pub(crate) use self::value::ValueSchema;
 use crate::Arguments;
 use crate::document::Location;
 use crate::request::{Format, Plan, Slot};

@@ -62,6 +62,10 @@ impl<'a> Access<'a> {
         nearest.map_or(Verdict::Forbidden, |(_, index)| Verdict::NeedsScopes(index))
     }
 
+    pub(crate) fn may_call(&self, position: usize) -> bool {
+        matches!(self.verdict(position), Verdict::Unrestricted | Verdict::Granted(_))
+    }
+
     /// A person's client can get more scopes, but only by trying a tool, so it has to see it.
     pub(crate) fn shows(&self, position: usize) -> bool {
         match self.verdict(position) {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::{Argument, Context};
 use crate::document::{Body, Encoding, Flaw, Location, Style, check_argument_count};
-use crate::pins::Pinned;
+use crate::pins::PinNames;
 use crate::request::{BodyPlan, Format};
 use crate::schema::{Additional, Schema, Types};
 
@@ -23,7 +23,7 @@ impl<'d> Context<'_, 'd> {
         body: Body<'d>,
         arguments: &mut Vec<Argument<'d>>,
         additional: &mut Additional<'d>,
-        pins: &[Pinned],
+        pins: &PinNames,
     ) -> Result<BodyPlan, Flaw> {
         let site = self.schemas.read(body.schema)?;
         let schema = self.schemas.opened(&site);
@@ -37,8 +37,7 @@ impl<'d> Context<'_, 'd> {
             unlisted_files,
         };
 
-        let is_inside = |pin: &Pinned| !pin.find(self.schemas, &site).found.is_empty();
-        if !format.has_fields() && pins.iter().any(is_inside) {
+        if !format.has_fields() && self.pinning.is_inside(body.schema, pins)? {
             return Err(Flaw::Malformed(format!(
                 "a pinned argument cannot be enforced inside {}",
                 body.media_type
@@ -147,7 +146,9 @@ impl<'d> Context<'_, 'd> {
             Format::Bytes => schema.note(FILE_NOTE),
             _ => {}
         }
-        self.argument(name, Location::Body, Encoding::styled(Style::Content), schema, body.required)
+        let encoding = Encoding::styled(Style::Content);
+        let argument = self.argument(name, Location::Body, encoding, schema, body.required);
+        Argument { raw: Some(body.schema), ..argument }
     }
 
     fn mark_file(&self, field: &mut Argument<'d>) {

@@ -4,11 +4,13 @@ use toolquay_crds::{Backend, DocumentSource, McpProfileSpec, ToolSpec};
 
 use super::{Catalog, Source};
 use crate::base_path::BasePath;
+use crate::document::list_route;
 use crate::selection::{Selected, select};
 
 impl Catalog {
     /// The profile that this catalog was compiled from, with each document cut down and inline, and
-    /// each tool and its name listed outright. It compiles to exactly these tools.
+    /// each tool and its name listed outright. It compiles to exactly these tools, which refuse the
+    /// same requests.
     pub fn cut_down(&self, spec: &McpProfileSpec, sources: &[Source<'_>]) -> McpProfileSpec {
         let mut cut = spec.clone();
         for (index, (backend, source)) in spec.backends.iter().zip(sources).enumerate() {
@@ -21,7 +23,7 @@ impl Catalog {
                 .collect();
 
             let mut tools = self.tools.iter().filter(|tool| tool.backend() == index).peekable();
-            let listed = selected.iter().filter_map(|Selected { operation, spec }| {
+            let listed = selected.iter().filter_map(|Selected { operation, spec, .. }| {
                 let tool = tools.next_if(|tool| tool.operation() == operation.route())?;
                 let name = Some(tool.name().to_owned());
                 Some(ToolSpec {
@@ -31,7 +33,13 @@ impl Catalog {
                     ..spec.cloned().unwrap_or_default()
                 })
             });
-            let inline = Some(source.document.cut(&kept, base_path.carried()).to_string());
+            let has_pins = !backend.arguments.is_empty()
+                || backend.tools.iter().any(|tool| !tool.arguments.is_empty());
+            let mut document = source.document.cut(&kept, base_path.carried(), has_pins);
+            for route in self.reachable_closed_routes(index) {
+                list_route(&mut document, &route.base_path, route.method.as_ref(), &route.path);
+            }
+            let inline = Some(document.to_string());
             cut.backends[index] = Backend {
                 // Each operation of the cut document has its whole base path as its server.
                 endpoint: backend

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{Document, METHODS, Operation, Variant, each_reference};
+use super::{Document, MAX_VARIANTS, METHODS, Operation, Variant, each_reference};
 
 /// The members of an operation that its tool is made from, beside its media types and base path.
 const KEPT: [&str; 7] =
@@ -18,7 +18,10 @@ impl Document {
         &self,
         operations: &[(&Operation<'_>, String)],
         carried: Option<&str>,
+        has_pins: bool,
     ) -> Value {
+        // A tool lists few variants or none, but a pin is looked for in all of them.
+        let most_heirs = if has_pins { usize::MAX } else { MAX_VARIANTS + 1 };
         let (field, version) =
             if self.is_swagger() { ("swagger", "2.0") } else { ("openapi", "3.2.0") };
         let mut cut = json!({field: version, "paths": {}});
@@ -45,7 +48,10 @@ impl Document {
                 && let Ok(target) = self.target(&reference)
             {
                 // Nothing need refer to the variants of a discriminator that has no mapping.
-                let heirs = target.as_object().map(|schema| self.heirs(schema)).unwrap_or_default();
+                let heirs = target
+                    .as_object()
+                    .map(|schema| self.heirs(schema, most_heirs))
+                    .unwrap_or_default();
                 let placed = |heir: Variant| {
                     Some((heir.reference.clone(), self.path_of(&heir.reference).ok()?))
                 };

@@ -28,8 +28,8 @@ fn address(schema: &Map<String, Value>) -> usize {
 }
 
 impl Document {
-    /// The heirs of a schema that leaves its variants to be found so, up to one past the limit.
-    pub(crate) fn heirs(&self, schema: &Map<String, Value>) -> Vec<Variant> {
+    /// The heirs of a schema that leaves its variants to be found so, `most` at most.
+    pub(crate) fn heirs(&self, schema: &Map<String, Value>, most: usize) -> Vec<Variant> {
         let lists_none = |discriminator: &Value| {
             discriminator["mapping"].as_object().is_none_or(Map::is_empty)
                 && !schema.contains_key("oneOf")
@@ -42,7 +42,7 @@ impl Document {
         let (mut heirs, mut seen, mut parents) = (Vec::new(), HashSet::new(), vec![schema]);
         while let Some(parent) = parents.pop() {
             let children = lineage.get(&address(parent)).into_iter().flatten();
-            let room = MAX_VARIANTS + 1 - heirs.len();
+            let room = most - heirs.len();
             for child in children.filter(|child| seen.insert(&child.reference)).take(room) {
                 heirs.push(child.clone());
                 parents.extend(self.definition_at(&child.reference));

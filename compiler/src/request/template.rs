@@ -50,12 +50,7 @@ impl Template {
         if path.len() > MAX_PATH_BYTES {
             return Err(Flaw::Malformed(format!("its path is longer than {MAX_PATH_BYTES} bytes")));
         }
-        // Documents tell apart operations on one path by a fragment, which is never sent.
-        let path = path.trim().split('#').next().unwrap_or_default();
-        let (path, query) = path.split_once('?').unwrap_or((path, ""));
-        // An RFC 6570 query expansion, `/tickets{?page}`, only repeats the query parameters.
-        let (path, query) = path.strip_suffix('{').map_or((path, query), |path| (path, ""));
-
+        let (path, query) = split_query(path);
         if path.split('/').any(climbs) {
             return Err(Flaw::Malformed(
                 "its path has a dot segment, which could leave the base path".into(),
@@ -65,21 +60,15 @@ impl Template {
         let literal = |text: &str| Piece::Literal(utf8_percent_encode(text, LITERAL).to_string());
         let slash = if path.starts_with('/') { "" } else { "/" };
         let mut pieces = vec![literal(&format!("{base_path}{slash}"))];
-        let mut rest = path;
-        while let Some((before, tail)) = rest.split_once('{')
-            && let Some((name, after)) = tail.split_once('}')
-        {
+        for (text, name) in split_variables(path) {
+            pieces.push(literal(text));
+            let Some(name) = name else { continue };
             let is_declared = parameters.iter().any(|parameter| parameter.name == name);
             // Routers decorate a variable: `{+name}`, `{name*}`, `{name:[0-9]+}`, `{name=tickets/*}`.
             let bare =
                 name.split([':', '=']).next().unwrap_or_default().trim_matches(['+', '*', ' ']);
-            pieces.extend([
-                literal(before),
-                Piece::Variable(if is_declared { name } else { bare }.to_owned()),
-            ]);
-            rest = after;
+            pieces.push(Piece::Variable(if is_declared { name } else { bare }.to_owned()));
         }
-        pieces.push(literal(rest));
 
         let mut fixed = Vec::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
@@ -111,7 +100,16 @@ impl Template {
         })
     }
 
-    pub(super) fn query(&self) -> &str {
+    /// The path before a variable, without the names of the variables in it.
+    pub(crate) fn up_to(&self, variable: &str) -> String {
+        let before = self.pieces.iter().map_while(|piece| match piece {
+            Piece::Literal(text) => Some(text.as_str()),
+            Piece::Variable(name) => (name != variable).then_some("{}"),
+        });
+        before.collect()
+    }
+
+    pub(crate) fn query(&self) -> &str {
         &self.query
     }
 
@@ -155,6 +153,30 @@ impl Template {
         }
         Ok(path)
     }
+}
+
+/// A document's path, and the query that it writes after that.
+pub(crate) fn split_query(path: &str) -> (&str, &str) {
+    // Documents tell apart operations on one path by a fragment, which is never sent.
+    let path = path.trim().split('#').next().unwrap_or_default();
+    let (path, query) = path.split_once('?').unwrap_or((path, ""));
+    // An RFC 6570 query expansion, `/tickets{?page}`, only repeats the query parameters.
+    path.strip_suffix('{').map_or((path, query), |path| (path, ""))
+}
+
+/// Each text of a path, and what stands between the braces that follow it. None follow the last.
+pub(crate) fn split_variables(path: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+    let mut rest = Some(path);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let Some((before, (name, after))) =
+            text.split_once('{').and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
+        else {
+            return Some((text, None));
+        };
+        rest = Some(after);
+        Some((before, Some(name)))
+    })
 }
 
 /// Whether a server might read a dot segment here. Escaping is no help: `%2E` is a dot (RFC 3986

@@ -14,6 +14,8 @@ use crate::ArgumentError;
 use crate::catalog::hex;
 use crate::document::Style;
 
+/// What comes before the name of a part.
+pub(super) const PART_NAME: &str = "Content-Disposition: form-data; name=\"";
 pub(super) const BYTES: &str = "application/octet-stream";
 
 /// A file as an argument gives it: base64, alone or in a `data:` URL (RFC 2397).
@@ -60,10 +62,7 @@ pub(super) fn multipart(
             file_name.map(|name| format!("; filename=\"{}\"", quoted(name))).unwrap_or_default();
         let media_type =
             media_type.map(|name| format!("Content-Type: {name}\r\n")).unwrap_or_default();
-        let head = format!(
-            "Content-Disposition: form-data; name=\"{}\"{file_name}\r\n{media_type}\r\n",
-            quoted(name)
-        );
+        let head = format!("{PART_NAME}{}\"{file_name}\r\n{media_type}\r\n", quoted(name));
         parts.push([head.as_bytes(), bytes].concat());
     };
     for (argument, slot, value) in fields {

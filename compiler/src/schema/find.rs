@@ -1,16 +1,18 @@
-//! Finds the properties of a name at every depth of a schema, which is where a pin is filled.
+//! Finds the properties with certain names at every depth of a schema, which is where a pin is filled.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Additional, DefinitionId, Schema, Schemas, Types};
+use super::{DefinitionId, Schema, Schemas};
 
 /// How deep, and through how many schemas, a property is looked for.
 const MAX_SEARCH_DEPTH: usize = 8;
 const MAX_SEARCHED: usize = 10_000;
-/// Each call is checked against the ways that were not searched.
+/// How many properties one search looks at. An object with many variants has those of them all.
+const MAX_EXAMINED: usize = 1_000_000;
+/// Each call is checked against the paths that were not searched.
 const MAX_UNSEARCHED: usize = 1000;
 /// How many definitions one search looks into, to learn which of them it can leave out.
 const MAX_SCOUTED: usize = 100_000;
@@ -49,78 +51,68 @@ impl Step {
     }
 }
 
+/// What to look for.
+pub(crate) struct Search<'a> {
+    /// Searches with one key want the same, and share what they learn.
+    pub(crate) key: &'a str,
+    pub(crate) is_wanted: &'a dyn Fn(&str) -> bool,
+}
+
 /// A property somewhere below a schema.
-pub(crate) struct Found {
+#[derive(Clone)]
+pub(crate) struct Found<'d> {
+    pub(crate) name: &'d str,
     /// The steps to it, its own name included.
     pub(crate) path: Vec<Step>,
-    pub(crate) types: Types,
+    pub(crate) schema: Schema<'d>,
     /// Whether an array or a map lies on the way.
     pub(crate) is_repeated: bool,
 }
 
-#[derive(Default)]
-pub(crate) struct Findings {
+#[derive(Clone, Default)]
+pub(crate) struct Findings<'d> {
     /// Nearest first.
-    pub(crate) found: Vec<Found>,
-    /// The ways to values that were not looked into, though they may hold more.
+    pub(crate) found: Vec<Found<'d>>,
+    /// The paths to values that were not looked into, though they may hold more.
     pub(crate) unsearched: Vec<Vec<Step>>,
+    /// The paths to values whose schema cannot be read whole.
+    pub(crate) unknown: Vec<Vec<Step>>,
 }
 
-impl Findings {
-    /// Many unsearched ways become one, to every value as deep as the nearest of them.
+impl Findings<'_> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.found.is_empty() && self.unsearched.is_empty() && self.unknown.is_empty()
+    }
+
+    /// Many paths become one, to every value as deep as the nearest of them.
     fn abridged(mut self) -> Self {
-        if self.unsearched.len() > MAX_UNSEARCHED {
-            let depth = self.unsearched.iter().map(Vec::len).min().unwrap_or_default();
-            self.unsearched = vec![vec![Step::unlisted(std::iter::empty()); depth]];
+        for paths in [&mut self.unsearched, &mut self.unknown] {
+            if paths.len() > MAX_UNSEARCHED {
+                let depth = paths.iter().map(Vec::len).min().unwrap_or_default();
+                *paths = vec![vec![Step::unlisted(std::iter::empty()); depth]];
+            }
         }
         self
     }
 }
 
+/// What the searches with one key have learnt.
+#[derive(Default)]
+pub(super) struct Learnt<'d> {
+    /// Whether each definition may hold what is wanted.
+    may_hold: HashMap<DefinitionId, bool>,
+    findings: HashMap<DefinitionId, Findings<'d>>,
+}
+
 impl<'d> Schemas<'d> {
-    /// The properties below `schema` whose name is `wanted`. Searches of one `name` want the same.
-    pub(crate) fn find(
-        &self,
-        schema: &Schema<'d>,
-        name: &str,
-        wanted: &dyn Fn(&str) -> bool,
-    ) -> Findings {
-        let mut leads = self.leads.borrow_mut();
-        let known = leads.entry(name.to_owned()).or_default();
-        let mut scout = Scout { schemas: self, wanted, known, left: MAX_SCOUTED };
-        let mut findings = Findings::default();
-        let (mut queue, mut queued) = (VecDeque::new(), 0);
-        let mut inner = vec![(schema.clone(), Vec::new(), false)];
-        loop {
-            for entry in inner.drain(..).filter(|(schema, ..)| scout.may_hold(schema)) {
-                if entry.1.len() < MAX_SEARCH_DEPTH && queued < MAX_SEARCHED {
-                    queue.push_back(entry);
-                    queued += 1;
-                } else {
-                    findings.unsearched.push(entry.1);
-                }
-            }
-            let Some((schema, path, is_repeated)) = queue.pop_front() else {
-                return findings.abridged();
-            };
-            let below = |step| [&path[..], &[step]].concat();
-            let properties = self.all_properties(&schema);
-            self.each_branch(&schema, &mut HashSet::new(), &mut |branch| {
-                let items = branch.items.as_deref().into_iter().chain(&branch.prefix_items);
-                inner.extend(items.map(|items| (items.clone(), path.clone(), true)));
-                if let Additional::Values(values) = &branch.additional {
-                    let step = Step::unlisted(properties.keys().copied());
-                    inner.push((Schema::clone(values), below(step), true));
-                }
-            });
-            for (name, property) in properties.into_iter().filter(|(_, it)| !it.read_only) {
-                let path = below(Step::Property(name.into()));
-                if wanted(name) {
-                    findings.found.push(Found { path, types: self.types(&property), is_repeated });
-                } else {
-                    inner.push((property, path, is_repeated));
-                }
-            }
+    /// The wanted properties below `schema`.
+    pub(crate) fn find(&self, schema: &Schema<'d>, search: &Search<'_>) -> Findings<'d> {
+        let mut all_learnt = self.learnt.borrow_mut();
+        let Learnt { may_hold: known, findings } = all_learnt.entry(search.key.into()).or_default();
+        let scout = Scout { schemas: self, wanted: search.is_wanted, known, left: MAX_SCOUTED };
+        match schema.definition {
+            Some(id) => findings.entry(id).or_insert_with(|| scout.search(schema)).clone(),
+            None => scout.search(schema),
         }
     }
 }
@@ -134,6 +126,39 @@ struct Scout<'a, 'd> {
 }
 
 impl<'d> Scout<'_, 'd> {
+    fn search(mut self, schema: &Schema<'d>) -> Findings<'d> {
+        let mut findings = Findings::default();
+        let mut queue = VecDeque::new();
+        queue.extend(self.may_hold(schema).then(|| (schema.clone(), Vec::new(), false)));
+        let (mut searched, mut examined) = (0, 0);
+        while let Some((schema, path, is_repeated)) = queue.pop_front() {
+            searched += 1;
+            if path.len() >= MAX_SEARCH_DEPTH || searched > MAX_SEARCHED || examined > MAX_EXAMINED
+            {
+                findings.unsearched.push(path);
+                continue;
+            }
+            let members = self.schemas.members(&schema, &mut |name, member| {
+                examined += 1;
+                !member.read_only && (name.is_some_and(self.wanted) || self.may_hold(member))
+            });
+            let below = |step| [&path[..], &[step]].concat();
+            queue.extend(members.items.map(|items| (items, path.clone(), true)));
+            let unlisted = || below(Step::unlisted(members.listed.iter().copied()));
+            queue.extend(members.unlisted.map(|values| (values, unlisted(), true)));
+            for (name, schema) in members.properties {
+                let path = below(Step::Property(name.into()));
+                if (self.wanted)(name) {
+                    findings.found.push(Found { name, path, schema, is_repeated });
+                } else {
+                    queue.push_back((schema, path, is_repeated));
+                }
+            }
+            findings.unknown.extend(members.is_unknown.then_some(path));
+        }
+        findings.abridged()
+    }
+
     /// False only if no wanted property is anywhere below `schema`.
     fn may_hold(&mut self, schema: &Schema<'d>) -> bool {
         let (mut pending, mut seen) = (Vec::new(), HashSet::new());
@@ -160,11 +185,9 @@ impl<'d> Scout<'_, 'd> {
     /// Whether one is found without opening a definition. Those that are met go to `pending`.
     fn holds_inline(&self, schema: &Schema<'d>, pending: &mut Vec<DefinitionId>) -> bool {
         pending.extend(schema.definition);
-        let selector = schema.discriminator.as_ref().and_then(|it| it.property);
-        if schema.writable().map(|(name, _)| name).chain(selector).any(self.wanted) {
+        if schema.is_unknown || schema.writable().any(|(name, _)| (self.wanted)(name)) {
             return true;
         }
-        pending.extend(self.schemas.variant_definitions(schema));
         schema.members().chain(schema.branches()).any(|inner| self.holds_inline(inner, pending))
     }
 }

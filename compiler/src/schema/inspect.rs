@@ -4,10 +4,23 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::{DefinitionId, Schema, Schemas, Types};
+use super::{Additional, DefinitionId, Schema, Schemas, Types};
 
 /// More forms than one real value has.
 const MAX_BRANCHES: usize = 1024;
+
+/// The schemas of the values directly inside a value.
+#[derive(Default)]
+pub(crate) struct Members<'d> {
+    pub(crate) properties: IndexMap<&'d str, Schema<'d>>,
+    /// The names of all properties, kept or not.
+    pub(super) listed: HashSet<&'d str>,
+    /// Of the members that are not listed.
+    pub(crate) unlisted: Option<Schema<'d>>,
+    pub(super) items: Option<Schema<'d>>,
+    /// Whether there may be more, in a part of the schema that cannot be read.
+    pub(crate) is_unknown: bool,
+}
 
 impl<'d> Schemas<'d> {
     /// Every type that the schema or one of its alternatives names.
@@ -82,6 +95,52 @@ impl<'d> Schemas<'d> {
         properties
     }
 
+    /// What the values of `schema` can have in them, in any of their forms. `is_kept` gets the schema
+    /// of each member, and its name if it is a property.
+    pub(crate) fn members(
+        &self,
+        schema: &Schema<'d>,
+        is_kept: &mut dyn FnMut(Option<&'d str>, &Schema<'d>) -> bool,
+    ) -> Members<'d> {
+        let mut members = Members::default();
+        let mut properties: IndexMap<&str, Vec<Schema<'d>>> = IndexMap::new();
+        let (mut unlisted, mut items) = (Vec::new(), Vec::new());
+        // Variants commonly repeat the properties of the schema that they extend.
+        let add = |known: &mut Vec<Schema<'d>>, member: &Schema<'d>| {
+            if known.first() != Some(member) && known.last() != Some(member) {
+                known.push(member.clone());
+            }
+        };
+        self.each_branch(schema, &mut HashSet::new(), &mut |branch| {
+            members.is_unknown |= branch.is_unknown;
+            members.listed.extend(branch.properties.keys());
+            for (name, property) in
+                branch.properties.iter().filter(|(name, it)| is_kept(Some(name), it))
+            {
+                add(properties.entry(name).or_default(), property);
+            }
+            let each_item = branch.items.as_deref().into_iter().chain(&branch.prefix_items);
+            each_item.filter(|it| is_kept(None, it)).for_each(|item| add(&mut items, item));
+            if let Additional::Values(values) = &branch.additional
+                && is_kept(None, values)
+            {
+                add(&mut unlisted, values);
+            }
+        });
+        let any_of = |mut schemas: Vec<Schema<'d>>| match schemas.len() {
+            0 | 1 => schemas.pop(),
+            _ => Some(Schema { alternatives: vec![schemas], ..Schema::default() }),
+        };
+        let properties =
+            properties.into_iter().filter_map(|(name, all)| Some((name, any_of(all)?)));
+        Members {
+            properties: properties.collect(),
+            unlisted: any_of(unlisted),
+            items: any_of(items),
+            ..members
+        }
+    }
+
     pub(super) fn each_branch(
         &self,
         schema: &Schema<'d>,
@@ -92,6 +151,7 @@ impl<'d> Schemas<'d> {
             Some(id) if seen.len() < MAX_BRANCHES && seen.insert(id) => {
                 self.each_branch(&self.merged(id), seen, visit)
             }
+            Some(id) if !seen.contains(&id) => visit(&self.unknown()),
             Some(_) => {}
             None => {
                 visit(schema);

@@ -13,6 +13,7 @@ use indexmap::IndexMap;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
+use super::find::Learnt;
 use super::{Additional, DefinitionId, Schema, Types, keywords};
 use crate::document::{Document, Flaw, is_true};
 
@@ -27,13 +28,14 @@ const MAX_EXTENDED: usize = 128;
 
 /// The schemas of one document.
 pub(crate) struct Schemas<'d> {
-    document: &'d Document,
+    pub(super) document: &'d Document,
     ids: RefCell<HashMap<Vec<*const Map<String, Value>>, DefinitionId>>,
     definitions: RefCell<Vec<Rc<Definition<'d>>>>,
     targets: RefCell<HashMap<&'d str, &'d Value>>,
     broken: RefCell<BTreeSet<String>>,
-    /// By the name of a search, whether each definition may hold what it looks for.
-    pub(super) leads: RefCell<HashMap<String, HashMap<DefinitionId, bool>>>,
+    is_exhaustive: bool,
+    /// By the key of a search.
+    pub(super) learnt: RefCell<HashMap<String, Learnt<'d>>>,
 }
 
 pub(super) struct Definition<'d> {
@@ -77,8 +79,19 @@ fn list<'d>(part: Part<'d>, key: &str) -> &'d [Value] {
 
 impl<'d> Schemas<'d> {
     pub(crate) fn new(document: &'d Document) -> Self {
-        let (ids, definitions, targets, broken, leads) = Default::default();
-        Self { document, ids, definitions, targets, broken, leads }
+        let (ids, definitions, targets, broken, learnt) = Default::default();
+        Self { document, ids, definitions, targets, broken, is_exhaustive: false, learnt }
+    }
+
+    /// A reading that has every property which the document gives a value, also under a condition
+    /// or in one of very many variants, and that marks what it cannot read. It is never shown.
+    pub(crate) fn exhaustive(document: &'d Document) -> Self {
+        Self { is_exhaustive: true, ..Self::new(document) }
+    }
+
+    /// Stands for a schema that cannot be read, and takes any value.
+    pub(super) fn unknown(&self) -> Schema<'d> {
+        Schema { is_unknown: self.is_exhaustive, ..Schema::default() }
     }
 
     /// The schema of a parameter or a body, without which its operation cannot be a tool.
@@ -92,10 +105,13 @@ impl<'d> Schemas<'d> {
         self.read(self.document.target(reference).ok()?).ok()
     }
 
-    /// The same schema as a definition, which is not merged yet.
+    /// The same schema as a definition, which is not merged yet. None if part of it is missing.
     pub(super) fn defined(&self, reference: &str) -> Option<DefinitionId> {
-        let Conjunction { mut parts, .. } =
-            self.conjunction(&[self.document.target(reference).ok()?]);
+        let Conjunction { mut parts, flaw: None, .. } =
+            self.conjunction(&[self.document.target(reference).ok()?])
+        else {
+            return None;
+        };
         parts.retain(|part| has_substance(part));
         Some(self.define(parts, reference))
     }
@@ -154,11 +170,19 @@ impl<'d> Schemas<'d> {
 
     fn nested(&self, raws: &[&'d Value], depth: usize) -> Schema<'d> {
         if depth >= MAX_INLINE_DEPTH {
-            return Schema::default();
+            return self.unknown();
         }
         let mut conjunction = self.conjunction(raws);
-        self.broken.borrow_mut().extend(conjunction.flaw.take().map(|flaw| flaw.to_string()));
-        self.schema(conjunction, depth + 1)
+        let flaw = conjunction.flaw.take();
+        let schema = self.schema(conjunction, depth + 1);
+        let Some(flaw) = flaw else { return schema };
+        self.broken.borrow_mut().insert(flaw.to_string());
+        match self.is_exhaustive {
+            true => {
+                Schema { alternatives: vec![vec![schema, self.unknown()]], ..Schema::default() }
+            }
+            false => schema,
+        }
     }
 
     fn schema(
@@ -203,7 +227,8 @@ impl<'d> Schemas<'d> {
             self.merge_object(&mut schema, parts, depth);
         }
         // Only its own: an ancestor's mapping lists this schema's siblings, and not its variants.
-        if let Some(own) = parts.iter().find(|part| has_substance(part)) {
+        let own = parts.iter().copied().find(|part| has_substance(part));
+        if let Some(own) = own.filter(|_| !self.is_exhaustive) {
             schema.discriminate(own, self.document);
         }
         if schema.types.allows(Types::ARRAY) {
@@ -228,6 +253,9 @@ impl<'d> Schemas<'d> {
                     .alternatives
                     .push(group.iter().map(|branch| self.nested(&[branch], depth)).collect());
             }
+        }
+        if self.is_exhaustive {
+            self.add_the_rest(&mut schema, parts, own, &|raw| self.nested(&[raw], depth));
         }
         // Read to the letter, a closed object would refuse the properties of its own variants.
         let has_variants = !schema.alternatives.is_empty() || schema.discriminator.is_some();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Additional, DefinitionId, Schema, Schemas, Types};
+use super::{Additional, Schema, Schemas, Types};
 use crate::document::{Document, MAX_VARIANTS, Variant};
 
 #[derive(Debug, PartialEq)]
@@ -23,7 +23,11 @@ impl<'d> Schema<'d> {
         // Swagger 2.0 gives only the property's name.
         let property = declared.as_str().or(declared["propertyName"].as_str());
         // An object without properties stays one argument, which takes every variant as it is.
-        let heirs = if self.properties.is_empty() { Vec::new() } else { document.heirs(part) };
+        let heirs = if self.properties.is_empty() {
+            Vec::new()
+        } else {
+            document.heirs(part, MAX_VARIANTS + 1)
+        };
         let is_implicit = !heirs.is_empty();
         let variants = match declared["mapping"].as_object() {
             _ if is_implicit => heirs,
@@ -58,11 +62,6 @@ impl<'d> Schemas<'d> {
     pub(super) fn variants(&self, schema: &Schema<'d>) -> BTreeMap<String, Schema<'d>> {
         let read = |it: &Variant| Some((it.tag.clone(), self.named(&it.reference)?));
         schema.listed_variants().filter_map(read).collect()
-    }
-
-    /// The same variants, as definitions.
-    pub(super) fn variant_definitions(&self, schema: &Schema<'d>) -> Vec<DefinitionId> {
-        schema.listed_variants().filter_map(|it| self.defined(&it.reference)).collect()
     }
 
     /// Tells the model what the discriminator's property is for.

@@ -5,9 +5,11 @@
 mod bodies;
 mod cut_down;
 mod documents;
+mod pin_places;
 mod pins;
 mod replies;
 mod requests;
+mod routes;
 mod schemas;
 mod selection;
 mod support;

@@ -3,7 +3,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
-use toolquay_compiler::{ArgumentError, Catalog, CompileError, Document, Request, Source, compile};
+use toolquay_compiler::{
+    ArgumentError, Catalog, CompileError, Document, Request, Requester, Source, compile,
+};
 use toolquay_crds::McpProfileSpec;
 
 /// A profile with one backend that selects everything, patched by `backend`.
@@ -54,6 +56,22 @@ pub(crate) fn named(name: &str) -> Value {
 /// The request of the first tool.
 pub(crate) fn request(catalog: &Catalog, arguments: Value) -> Result<Request, ArgumentError> {
     catalog.tools()[0].request(arguments.as_object().unwrap().clone())
+}
+
+/// The request of a caller who may call every tool, and whose every claim is `claim`.
+pub(crate) fn guarded_request(
+    catalog: &Catalog,
+    position: usize,
+    arguments: &Value,
+    claim: &Value,
+) -> Result<Request, String> {
+    let requester = Requester {
+        claims: &|_| Some(claim.clone()),
+        may_call: &|_| true,
+        has_room: &mut |_| true,
+    };
+    let request = catalog.request(position, arguments.as_object().unwrap().clone(), requester);
+    request.map(|(request, _)| request).map_err(|error| error.to_string())
 }
 
 /// The same cases on every run.

@@ -8,7 +8,7 @@ use clap::Args;
 use http::{HeaderName, HeaderValue};
 use serde::Deserialize;
 use serde_json::Value;
-use toolquay_compiler::{Arguments, Request, Tool, did_you_mean};
+use toolquay_compiler::{Request, RequestError, Requester, Tool, did_you_mean};
 use toolquay_crds::{CredentialPlace, json};
 
 use crate::access::Access;
@@ -70,7 +70,13 @@ pub(super) async fn run(args: CallArgs, common: &CommonArgs) -> anyhow::Result<E
         }
         access.reason(verdict).inspect(|rule| terminal::report(format!("allowed by {rule}")));
         if args.dry_run {
-            return dry_run(&profile, &catalog.tools()[position], arguments, &caller);
+            let requester = Requester {
+                claims: &|name| caller.claim(name),
+                may_call: &|other| access.may_call(other),
+                has_room: &mut |_| true,
+            };
+            let request = catalog.request(position, arguments, requester);
+            return dry_run(&profile, &catalog.tools()[position], request.map(|(it, _)| it));
         }
     } else {
         let is_fixed = catalog.fixed_tools().iter().any(|fixed| fixed.name() == args.tool);
@@ -115,11 +121,10 @@ fn header(line: &str) -> Option<(HeaderName, HeaderValue)> {
 fn dry_run(
     profile: &Profile,
     tool: &Tool,
-    arguments: Arguments,
-    caller: &Caller,
+    request: Result<Request, RequestError>,
 ) -> anyhow::Result<ExitCode> {
-    match tool.request_as(arguments, &|name| caller.claim(name)) {
-        Ok((request, _)) => {
+    match request {
+        Ok(request) => {
             print_request(profile, tool, request)?;
             Ok(ExitCode::SUCCESS)
         }

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering;
 
-use toolquay_compiler::{Arguments, Tool};
+use toolquay_compiler::{Arguments, RequestError, Requester, Tool};
 
 use super::{Gateway, OUTAGE_MEMORY, Outcome, UNKNOWN_OUTCOME};
 use crate::access::{Access, Verdict};
@@ -89,13 +89,17 @@ impl Gateway {
             return Err(refused(Ending::Overloaded, &"the server's audit log is not being read"));
         }
 
-        let invalid = |error| (Ending::InvalidArguments, format!("{error}"));
         let mut for_faults = MESSAGES.lease(caller.account);
-        let (mut request, picked) = tool
-            .request_within(arguments, &|name| caller.claim(name), &mut |bytes| {
-                for_faults.grow_to(bytes)
-            })
-            .map_err(invalid)?;
+        let requester = Requester {
+            claims: &|name| caller.claim(name),
+            may_call: &|other| access.may_call(other),
+            has_room: &mut |bytes| for_faults.grow_to(bytes),
+        };
+        let request = self.catalog.request(position, arguments, requester);
+        let (mut request, picked) = request.map_err(|error| match error {
+            RequestError::Arguments(_) => (Ending::InvalidArguments, error.to_string()),
+            RequestError::OtherOperation { .. } => (Ending::Forbidden, error.to_string()),
+        })?;
 
         let (slot, name) = (&self.backends[tool.backend()], &backend.name);
         let is_machine = caller.principal.as_ref().is_some_and(|principal| principal.machine);

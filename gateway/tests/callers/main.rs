@@ -5,6 +5,7 @@ mod access;
 mod limits;
 mod record;
 mod replicas;
+mod routes;
 mod settings;
 mod sign_in;
 mod stage;

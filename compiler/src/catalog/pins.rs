@@ -1,0 +1,43 @@
+//! Checks a profile's pins against the tools that they are for.
+
+use std::collections::HashMap;
+
+use toolquay_crds::{InvalidField, Pins};
+
+use crate::near_miss::did_you_mean;
+use crate::tool::Tool;
+
+/// Checks the pins of the `tools` entry at `owner`, or else those of the backend. One that fills
+/// nothing is a typo, and would leave open what it was meant to close.
+pub(super) fn check_pins(
+    pins: &Pins,
+    tools: &[Tool],
+    owner: Option<&str>,
+) -> Result<(), InvalidField> {
+    // For each pin that has a place, the first one that its value does not fit.
+    let mut faults: HashMap<&str, Option<String>> = HashMap::new();
+    for tool in tools {
+        for (pin, fault) in tool.pins().filter(|(pin, _)| pin.is_own == owner.is_some()) {
+            let first = faults.entry(&pin.key).or_default();
+            if let (None, Some(fault)) = (&first, fault) {
+                *first = Some(format!("its value does not fit {}'s argument {fault}", tool.name()));
+            }
+        }
+    }
+    for (key, pin) in pins {
+        let problem = match faults.remove(key.as_str()) {
+            _ if pin.value.is_some() == pin.from_claim.is_some() => {
+                "set exactly one of value and fromClaim".to_owned()
+            }
+            None => format!(
+                "matches no argument{}",
+                did_you_mean(key, tools.iter().flat_map(Tool::argument_names))
+            ),
+            Some(Some(fault)) => fault,
+            Some(None) => continue,
+        };
+        let place = format!("{}arguments.{key}", owner.unwrap_or_default());
+        return Err(InvalidField { place, problem });
+    }
+    Ok(())
+}

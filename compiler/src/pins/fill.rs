@@ -1,0 +1,169 @@
+//! Writes the pinned values into a call's arguments.
+
+use serde_json::Value;
+
+use super::{Claims, Pinned, Target, dotted, fold};
+use crate::document::Location;
+use crate::request::{Format, Plan};
+use crate::schema::{Step, Types};
+use crate::{ArgumentError, Arguments};
+
+/// Adds the pinned values to arguments that have been validated.
+pub(crate) fn fill(
+    plan: &Plan,
+    arguments: &mut Value,
+    claims: Claims<'_>,
+) -> Result<(), ArgumentError> {
+    for pin in &plan.pins.filled {
+        let source = pin.source(claims)?;
+        let mut is_sent = false;
+        for target in &pin.targets {
+            let value = target.fit(&source).map_err(|problem| pin.unusable(&problem))?;
+            let mut filling =
+                Filling { value, makes_parents: target.makes_parents, is_placed: false };
+            refuse_twin_argument(plan, arguments, &target.path)?;
+            filling.set(arguments, &target.path, true)?;
+            is_sent |= filling.is_placed;
+        }
+        if !is_sent {
+            let holder = &pin.targets[0].path[..pin.targets[0].path.len() - 1];
+            return Err(ArgumentError::new(
+                &dotted(holder),
+                "needs at least one object, which the server completes",
+            ));
+        }
+    }
+    Ok(())
+}
+
+impl Pinned {
+    fn source(&self, claims: Claims<'_>) -> Result<Value, ArgumentError> {
+        let Some(claim) = &self.declared.source.from_claim else {
+            return Ok(self.declared.source.value.clone().unwrap_or_default());
+        };
+        // An empty value would send nothing, which many backends take for "no filter".
+        let is_scalar = |value: &Value| {
+            value.is_number()
+                || value.is_boolean()
+                || value.as_str().is_some_and(|text| !text.trim().is_empty())
+        };
+        let is_usable = |value: &Value| match value {
+            Value::Array(items) => {
+                self.targets.iter().all(|target| target.types.has(Types::ARRAY))
+                    && !items.is_empty()
+                    && items.iter().all(is_scalar)
+            }
+            other => is_scalar(other),
+        };
+        claims(claim).filter(is_usable).ok_or_else(|| self.unusable(""))
+    }
+
+    fn unusable(&self, problem: &str) -> ArgumentError {
+        let claim = self.declared.source.from_claim.as_ref().unwrap_or(&self.declared.key);
+        let colon = if problem.is_empty() { "" } else { ": " };
+        ArgumentError::general(format!(
+            "this tool needs the claim {claim:?} of your sign-in, which has no usable value{colon}{problem}"
+        ))
+    }
+
+    /// What is wrong with its fixed value, if it has one that some place does not take.
+    pub(crate) fn fault(&self, plan: &Plan) -> Option<String> {
+        let value = self.declared.source.value.as_ref()?;
+        self.targets.iter().find_map(|target| {
+            let is_in_json = plan.body.as_ref().is_some_and(|body| body.format == Format::Json)
+                && target.slot(plan).is_none_or(|slot| slot.location == Location::Body);
+            let problem = match target.fit(value) {
+                Err(problem) => problem,
+                Ok(_) if is_in_json || has_scalar(value) => return None,
+                Ok(_) => "an empty list or object would not be sent".to_owned(),
+            };
+            Some(format!("{:?}: {problem}", dotted(&target.path)))
+        })
+    }
+}
+
+fn has_scalar(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_scalar),
+        Value::Object(members) => members.values().any(has_scalar),
+        other => !other.is_null(),
+    }
+}
+
+impl Target {
+    /// `value` in the type that this place takes, or else why it does not fit the place's schema.
+    fn fit(&self, value: &Value) -> Result<Value, String> {
+        let value = match value {
+            Value::Array(_) | Value::Object(_) => value.clone(),
+            scalar if self.types == Types::ARRAY => vec![scalar.clone()].into(),
+            scalar => self.types.convert(scalar).into_owned(),
+        };
+        let Some(schema) = &self.schema else { return Ok(value) };
+        let Err(problem) = schema.check(&value) else { return Ok(value) };
+        let with_items_as = |types: Types| {
+            let items = value.as_array()?.iter().map(|item| types.convert(item).into_owned());
+            Some(Value::from_iter(items)).filter(|list| schema.check(list).is_ok())
+        };
+        [Types::STRING, Types::NUMBER].into_iter().find_map(with_items_as).ok_or(problem)
+    }
+}
+
+/// One value on its way to every object at one path.
+struct Filling {
+    value: Value,
+    makes_parents: bool,
+    is_placed: bool,
+}
+
+/// A backend that ignores letter case could take `twin` in place of the object that is filled.
+fn twin_error(twin: &str, meant: &str) -> ArgumentError {
+    ArgumentError::new(twin, &format!("no such field; did you mean {meant:?}?"))
+}
+
+fn refuse_twin_argument(
+    plan: &Plan,
+    arguments: &Value,
+    path: &[Step],
+) -> Result<(), ArgumentError> {
+    let [Step::Property(holder), _, ..] = path else { return Ok(()) };
+    let name = plan.slots.get(&**holder).map_or(&**holder, |slot| &slot.name);
+    let given = arguments.as_object().into_iter().flat_map(Arguments::keys);
+    let mut unlisted = given.filter(|key| !plan.slots.contains_key(*key));
+    let twin = unlisted.find(|key| fold(key).eq(fold(name)));
+    twin.map_or(Ok(()), |twin| Err(twin_error(twin, holder)))
+}
+
+impl Filling {
+    fn set(
+        &mut self,
+        within: &mut Value,
+        path: &[Step],
+        is_top: bool,
+    ) -> Result<(), ArgumentError> {
+        match (within, path) {
+            (Value::Array(items), _) => {
+                items.iter_mut().try_for_each(|item| self.set(item, path, false))
+            }
+            (Value::Object(members), [Step::Property(name)]) => {
+                members.insert(name.to_string(), self.value.clone());
+                self.is_placed = true;
+                Ok(())
+            }
+            (Value::Object(members), [Step::Property(name), rest @ ..]) => {
+                let is_twin = |key: &&String| ***key != **name && fold(key).eq(fold(name));
+                if let Some(twin) = members.keys().filter(|_| !is_top).find(is_twin) {
+                    return Err(twin_error(twin, name));
+                }
+                if self.makes_parents && members.get(&**name).is_none_or(Value::is_null) {
+                    members.insert(name.to_string(), Arguments::new().into());
+                }
+                members.get_mut(&**name).map_or(Ok(()), |member| self.set(member, rest, false))
+            }
+            (Value::Object(members), [unlisted, rest @ ..]) => {
+                let mut values = members.iter_mut().filter(|(key, _)| unlisted.leads_to(key));
+                values.try_for_each(|(_, member)| self.set(member, rest, false))
+            }
+            _ => Ok(()),
+        }
+    }
+}

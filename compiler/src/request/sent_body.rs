@@ -1,0 +1,46 @@
+//! A request's body as a backend reads it: by its content type, whichever argument it came from.
+
+use http::header::CONTENT_TYPE;
+use memchr::memmem;
+
+use super::Request;
+use super::upload::PART_NAME;
+use crate::media_type::{essence, is_json};
+
+pub(crate) enum SentBody<'r> {
+    Json(&'r [u8]),
+    Form(&'r [u8]),
+    /// The name and the content of each part.
+    Multipart(Vec<(&'r str, &'r [u8])>),
+    Other,
+}
+
+impl Request {
+    pub(crate) fn sent_body(&self) -> SentBody<'_> {
+        let content_type = self.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let Some((body, content_type)) = self.body.as_deref().zip(content_type) else {
+            return SentBody::Other;
+        };
+        match essence(content_type).as_str() {
+            name if is_json(name) => SentBody::Json(body),
+            "application/x-www-form-urlencoded" => SentBody::Form(body),
+            name if name.starts_with("multipart/") => match content_type.split_once("boundary=") {
+                Some((_, boundary)) => SentBody::Multipart(parts(body, boundary)),
+                None => SentBody::Other,
+            },
+            _ => SentBody::Other,
+        }
+    }
+}
+
+/// Reads back what [`super::upload::multipart`] wrote.
+fn parts<'r>(body: &'r [u8], boundary: &str) -> Vec<(&'r str, &'r [u8])> {
+    let starts: Vec<usize> = memmem::find_iter(body, boundary).collect();
+    let part = |bounds: &[usize]| {
+        let part = body[bounds[0] + boundary.len()..bounds[1]].strip_suffix(b"\r\n--")?;
+        let (head, content) = part.split_at(memmem::find(part, b"\r\n\r\n")? + 4);
+        let (_, name) = str::from_utf8(head).ok()?.split_once(PART_NAME)?;
+        Some((name.split('"').next()?, content))
+    };
+    starts.windows(2).filter_map(part).collect()
+}

@@ -1,0 +1,173 @@
+//! Finds the other operations that a server might take a request for.
+//!
+//! A value in a path can spell another route: `GET /users/{id}` with the id `export` is
+//! `GET /users/export`. So can a method override such as `_method=DELETE`. Servers also differ in
+//! how they read a path, so each [reading](readings) of it is matched against every route of the
+//! documents, selected or not.
+//!
+//! Routes often overlap by themselves, as `/users/me` and `/users/{id}` do, and servers prefer the
+//! more specific one. Such an overlap is not the caller's doing. A route therefore counts as reached
+//! only if the same request with harmless values in its path would not match it.
+
+mod method_override;
+mod pattern;
+mod readings;
+
+use std::collections::{BTreeSet, HashMap};
+
+use http::Method;
+
+use self::method_override::Override;
+use self::pattern::Pattern;
+use self::readings::Reading;
+use crate::request::{Plan, Request};
+
+/// A method and a path of a document.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Route {
+    /// None for a path whose operations cannot be read, which then stands for every method.
+    pub(crate) method: Option<Method>,
+    /// What goes before the path in a request.
+    pub(crate) base_path: String,
+    /// The path as the document writes it, in which a variable may be marked as `{id:integer}`.
+    pub(crate) path: String,
+}
+
+/// The routes that are served at one origin.
+#[derive(Debug, Default)]
+pub(crate) struct RouteTable {
+    entries: Vec<Entry>,
+    /// The entries by the last fixed segment of their path, or by "" if it has none.
+    by_segment: HashMap<String, Vec<usize>>,
+    by_key: HashMap<(Option<Method>, String), usize>,
+}
+
+#[derive(Debug)]
+struct Entry {
+    method: Option<Method>,
+    pattern: Pattern,
+}
+
+/// Why a request cannot be held to its own operation.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Unroutable {
+    #[error(
+        "its path would be longer than {} bytes or {} segments",
+        readings::MAX_BYTES,
+        readings::MAX_SEGMENTS
+    )]
+    TooLong,
+    #[error("some servers would read a value in its path as `.` or `..`")]
+    DotSegment,
+    #[error("some servers would end its path at a `?` or `#` in a value, and miss what is pinned")]
+    CutsOffPin,
+    #[error("servers take {0:?} for a change of the HTTP method")]
+    MethodOverride(String),
+}
+
+impl RouteTable {
+    /// Adds a route unless it is there already, and gives its index.
+    pub(crate) fn insert(&mut self, route: &Route) -> usize {
+        let key = (route.method.clone(), format!("{}{}", route.base_path, route.path));
+        *self.by_key.entry(key).or_insert_with(|| {
+            let pattern = Pattern::new(&route.base_path, &route.path);
+            let same_segment = self.by_segment.entry(pattern.last_fixed_segment().to_owned());
+            same_segment.or_default().push(self.entries.len());
+            self.entries.push(Entry { method: route.method.clone(), pattern });
+            self.entries.len() - 1
+        })
+    }
+
+    /// The indexes of the routes that a server might run in place of `own`, the route of `plan`.
+    pub(crate) fn reached(
+        &self,
+        own: usize,
+        plan: &Plan,
+        request: &Request,
+    ) -> Result<BTreeSet<usize>, Unroutable> {
+        let readings = readings::of(&request.path).ok_or(Unroutable::TooLong)?;
+        let harmless = std::cell::LazyCell::new(|| plan.harmless_path());
+        let mut overrides = method_override::find(request);
+        let mut reached = BTreeSet::new();
+        for reading in &readings {
+            let baseline = std::cell::LazyCell::new(|| reading.applied_to(&harmless));
+            if reading.has_dot_segment() && !baseline.has_dot_segment() {
+                return Err(Unroutable::DotSegment);
+            }
+            if let Some(query) = reading.cut_off() {
+                if plan.has_pin_after_a_path_value() {
+                    return Err(Unroutable::CutsOffPin);
+                }
+                overrides.extend(method_override::in_form(query.as_bytes(), &request.method));
+            }
+            let own_pattern = &self.entries[own].pattern;
+            let is_mere_overlap = |other: &Pattern| {
+                other.matches(&baseline)
+                    && other.matches_query(plan.template.query())
+                    && (own_pattern.matches(reading) || !own_pattern.matches(&baseline))
+            };
+            let others = self.matching(&request.method, reading, &request.query, Some(own));
+            reached.extend(others.filter(|other| !is_mere_overlap(&self.entries[*other].pattern)));
+        }
+        for Override { key, method } in overrides {
+            let routes = |reading| self.matching(&method, reading, &request.query, None);
+            let routes: Vec<usize> = readings.iter().flat_map(routes).collect();
+            // The backend may have an operation that its document leaves out.
+            if routes.is_empty() && !plan.slots.values().any(|slot| slot.name == key) {
+                return Err(Unroutable::MethodOverride(key));
+            }
+            reached.extend(routes);
+        }
+        Ok(reached)
+    }
+
+    fn matching(
+        &self,
+        method: &Method,
+        reading: &Reading,
+        query: &str,
+        except: Option<usize>,
+    ) -> impl Iterator<Item = usize> {
+        let mut segments: Vec<&str> = reading.segments().chain([""]).collect();
+        segments.sort_unstable();
+        segments.dedup();
+        let candidates = segments.into_iter().filter_map(|segment| self.by_segment.get(segment));
+        candidates.flatten().copied().filter(move |index| {
+            let Entry { method: own, pattern } = &self.entries[*index];
+            // Frameworks answer HEAD by running the handler of GET.
+            let has_method = own
+                .as_ref()
+                .is_none_or(|own| own == method || *own == Method::GET && *method == Method::HEAD);
+            has_method
+                && Some(*index) != except
+                && pattern.matches(reading)
+                && pattern.matches_query(query)
+        })
+    }
+}
+
+/// Tells which routes no request of some tools can reach, by how their paths begin.
+#[derive(Default)]
+pub(crate) struct Beginnings {
+    all: BTreeSet<String>,
+    /// Of the tools whose path has a variable.
+    before_a_value: BTreeSet<String>,
+}
+
+impl Beginnings {
+    pub(crate) fn add(&mut self, tool: &Route) {
+        let beginning = Pattern::new(&tool.base_path, &tool.path).beginning();
+        if tool.path.contains('{') {
+            self.before_a_value.insert(beginning.clone());
+        }
+        self.all.insert(beginning);
+    }
+
+    /// False only if no request of the tools can match `route`.
+    pub(crate) fn may_reach(&self, route: &Route) -> bool {
+        let own = Pattern::new(&route.base_path, &route.path).beginning();
+        let mut prefixes = own.char_indices().map(|(at, _)| &own[..at]);
+        prefixes.any(|prefix| self.before_a_value.contains(prefix))
+            || self.all.range(own.clone()..).next().is_some_and(|tool| tool.starts_with(&own))
+    }
+}

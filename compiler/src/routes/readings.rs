@@ -1,0 +1,180 @@
+//! The ways in which servers and proxies commonly read one path.
+//!
+//! Every reading is percent-decoded and ignores letter case, as Express and ASP.NET do. A slash
+//! within a value is sent as `%2F`, which some servers split at and others do not. A reading holds
+//! it as [`OPTIONAL_SLASH`], and a pattern may take each one either way.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+
+/// What servers commonly take for a whole request line.
+pub(super) const MAX_BYTES: usize = 8192;
+/// Matching takes time in proportion to the segments of a path.
+pub(super) const MAX_SEGMENTS: usize = 128;
+
+/// A backslash, at which Windows servers split too.
+pub(super) const OPTIONAL_SLASH: char = '\\';
+const SLASHES: [char; 2] = ['/', OPTIONAL_SLASH];
+
+/// Something that some servers do to a path before they route it, and others do not.
+#[derive(Clone, Copy, PartialEq)]
+enum Habit {
+    /// A proxy decodes the path, and the server decodes it again.
+    DecodesTwice,
+    /// A proxy passes on the decoded path, which then ends at `?`, `#` or NUL.
+    EndsAtQuery,
+    /// Java servers drop what follows `;` in a segment, which ends at any slash or at a real one.
+    DropsParameters,
+    DropsParametersAndSlashes,
+    /// IIS and older Spring drop the spaces around a segment.
+    TrimsSegments,
+    /// nginx merges repeated slashes, and most frameworks ignore one at the end.
+    MergesSlashes,
+    MergesRealSlashes,
+    /// Rails reads `export.json` as `export`, and Spring does so with `export.tar.gz`.
+    DropsExtension,
+    DropsExtensions,
+}
+
+const HABITS: [Habit; 9] = [
+    Habit::DecodesTwice,
+    Habit::EndsAtQuery,
+    Habit::DropsParameters,
+    Habit::DropsParametersAndSlashes,
+    Habit::TrimsSegments,
+    Habit::MergesSlashes,
+    Habit::MergesRealSlashes,
+    Habit::DropsExtension,
+    Habit::DropsExtensions,
+];
+
+/// A path as one kind of server reads it.
+pub(super) struct Reading {
+    path: String,
+    /// What led to it, in order.
+    habits: Vec<Habit>,
+    cut_off: Option<String>,
+}
+
+/// Every distinct reading of a path as it is sent, unless it is too long.
+pub(super) fn of(path: &str) -> Option<Vec<Reading>> {
+    let plain = (path.len() <= MAX_BYTES).then(|| decoded(path))?;
+    let mut readings = vec![Reading { path: plain, habits: Vec::new(), cut_off: None }];
+    for habit in HABITS {
+        for index in 0..readings.len() {
+            let before = &readings[index];
+            let Some(path) = habit.apply(&before.path) else { continue };
+            if readings.iter().all(|known| known.path != path) {
+                let cut_off = before.path.get(path.len()..).filter(|_| habit == Habit::EndsAtQuery);
+                let cut_off = cut_off.map(|rest| rest[1..].to_owned());
+                let habits = [&before.habits[..], &[habit]].concat();
+                readings.push(Reading { path, habits, cut_off });
+            }
+        }
+    }
+    readings.iter().all(|it| it.segments().count() <= MAX_SEGMENTS).then_some(readings)
+}
+
+impl Reading {
+    /// The path, in which each segment follows a slash or an [`OPTIONAL_SLASH`].
+    pub(super) fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub(super) fn segments(&self) -> impl Iterator<Item = &str> {
+        self.path.split(SLASHES).skip(1)
+    }
+
+    pub(super) fn has_dot_segment(&self) -> bool {
+        self.segments().any(|segment| matches!(segment, "." | ".."))
+    }
+
+    /// The end of the path, if this reading takes it for the query or a fragment.
+    pub(super) fn cut_off(&self) -> Option<&str> {
+        self.cut_off.as_deref()
+    }
+
+    /// How the same kind of server reads another path.
+    pub(super) fn applied_to(&self, path: &str) -> Self {
+        let apply = |path: String, habit: &Habit| habit.apply(&path).unwrap_or(path);
+        let path = self.habits.iter().fold(decoded(path), apply);
+        Self { path, habits: Vec::new(), cut_off: None }
+    }
+}
+
+impl Habit {
+    /// The path after this habit, or None where it plainly changes nothing.
+    fn apply(self, path: &str) -> Option<String> {
+        match self {
+            Self::DecodesTwice => path.contains('%').then(|| decoded(path)),
+            Self::EndsAtQuery => Some(path[..path.find(['?', '#', '\0'])?].to_owned()),
+            Self::DropsParameters => without_parameters(path, &SLASHES),
+            Self::DropsParametersAndSlashes => without_parameters(path, &['/']),
+            Self::TrimsSegments => with_trimmed_segments(path),
+            Self::MergesSlashes => without_empty_segments(path),
+            Self::MergesRealSlashes => (path.contains("//") || path.ends_with('/')).then(|| {
+                path.split('/').filter(|it| !it.is_empty()).flat_map(|it| ["/", it]).collect()
+            }),
+            Self::DropsExtension | Self::DropsExtensions => {
+                let last = path.rfind(SLASHES)? + 1;
+                // The dots that start a name, as in `.gitignore`, start no extension.
+                let name = path[last..].trim_start_matches('.');
+                let dot =
+                    if self == Self::DropsExtension { name.rfind('.') } else { name.find('.') };
+                Some(path[..path.len() - name.len() + dot?].to_owned())
+            }
+        }
+    }
+}
+
+/// A path without escapes, letter case and empty segments.
+pub(super) fn decoded(path: &str) -> String {
+    let mut whole = String::with_capacity(path.len());
+    for segment in path.split('/').filter(|segment| !segment.is_empty()) {
+        whole.push('/');
+        let segment = percent_decode_str(segment).decode_utf8_lossy();
+        whole.extend(
+            without_case(&segment).chars().map(|c| if c == '/' { OPTIONAL_SLASH } else { c }),
+        );
+    }
+    whole
+}
+
+/// By way of upper case, since ASP.NET takes `ſ` for `s`.
+pub(super) fn without_case(text: &str) -> Cow<'_, str> {
+    match text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        true => text.into(),
+        false => text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect(),
+    }
+}
+
+fn without_parameters(path: &str, segment_ends: &[char]) -> Option<String> {
+    let mut is_in_parameters = false;
+    let is_kept = |c: &char| {
+        is_in_parameters = *c == ';' || is_in_parameters && !segment_ends.contains(c);
+        !is_in_parameters
+    };
+    path.contains(';').then(|| path.chars().filter(is_kept).collect())
+}
+
+fn with_trimmed_segments(path: &str) -> Option<String> {
+    let trimmed = path.split_inclusive(SLASHES).flat_map(|with_slash| {
+        let segment = with_slash.trim_end_matches(SLASHES);
+        [segment.trim(), &with_slash[segment.len()..]]
+    });
+    path.contains(char::is_whitespace).then(|| trimmed.collect())
+}
+
+fn without_empty_segments(path: &str) -> Option<String> {
+    path.split(SLASHES).skip(1).find(|segment| segment.is_empty())?;
+    let mut merged = String::with_capacity(path.len());
+    for between_real_slashes in path.split('/') {
+        let segments = between_real_slashes.split(OPTIONAL_SLASH).filter(|it| !it.is_empty());
+        for (index, segment) in segments.enumerate() {
+            merged.push(if index == 0 { '/' } else { OPTIONAL_SLASH });
+            merged.push_str(segment);
+        }
+    }
+    Some(merged)
+}

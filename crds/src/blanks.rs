@@ -18,18 +18,8 @@ pub struct Blanks {
     optional: &'static [&'static str],
     /// Where the empty value is the documented way to say something. Null is still an error.
     meant_empty: &'static [&'static str],
-    /// Where clusters hold empty lists and maps that release 0.1 accepted, which mean "none".
-    /// They stay valid there and in what is exported from there. A new field never belongs here.
-    stored_empty: &'static [&'static str],
-}
-
-/// Who wrote a manifest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Writer {
-    /// A person or a template.
-    Author,
-    /// An API server, as in the output of `kubectl get -o yaml`.
-    Cluster,
+    /// Where `[]` or `{}` says outright that there is none, and widens no rule around it.
+    none_if_empty: &'static [&'static str],
 }
 
 impl Blanks {
@@ -80,7 +70,7 @@ impl Blanks {
             "networkPolicy.from.*",
             "networkPolicy.from.*.podLabels.*",
         ],
-        stored_empty: &[
+        none_if_empty: &[
             "access.*.scopes",
             "audit",
             "audit.arguments",
@@ -119,12 +109,12 @@ impl Blanks {
             "clientCredentials",
         ],
         meant_empty: &["userToken"],
-        stored_empty: &["clientCredentials.scopes", "userToken.exchange.scopes"],
+        none_if_empty: &["clientCredentials.scopes", "userToken.exchange.scopes"],
     };
 
     /// For a value whose every part is a guard, such as an `allow`.
     pub const NONE: Self =
-        Self { unguarded: &[], optional: &[], meant_empty: &[], stored_empty: &[] };
+        Self { unguarded: &[], optional: &[], meant_empty: &[], none_if_empty: &[] };
 
     /// Whether a key without a value counts as absent at `path`.
     pub fn allows_null(&self, path: &FieldPath) -> bool {
@@ -133,13 +123,13 @@ impl Blanks {
     }
 
     /// Whether an empty list, map or string may stand at `path`.
-    pub fn allows_empty(&self, path: &FieldPath, writer: Writer) -> bool {
-        let stored = if writer == Writer::Cluster { self.stored_empty } else { &[] };
-        self.allows_null(path) || self.meant_empty.iter().chain(stored).any(|it| path.is(it))
+    pub fn allows_empty(&self, path: &FieldPath) -> bool {
+        let mut meant = self.meant_empty.iter().chain(self.none_if_empty);
+        self.allows_null(path) || meant.any(|it| path.is(it))
     }
 
     /// Refuses the first blank of `spec` that could open something. Errors call the spec `root`.
-    pub fn check(&self, spec: &Value, root: &str, writer: Writer) -> Result<(), InvalidField> {
+    pub fn check(&self, spec: &Value, root: &str) -> Result<(), InvalidField> {
         let mut problem = |path: &FieldPath, value: &Value| {
             match value {
                 Value::Null => (!self.allows_null(path)).then_some(NO_VALUE),
@@ -148,7 +138,7 @@ impl Blanks {
                 Value::Object(members) if members.is_empty() => Some(EMPTY_MAP),
                 _ => None,
             }
-            .filter(|_| value.is_null() || !self.allows_empty(path, writer) && !is_data(path))
+            .filter(|_| value.is_null() || !self.allows_empty(path) && !is_data(path))
         };
         first(&FieldPath::default(), spec, root, &mut problem)
     }
@@ -235,8 +225,8 @@ mod tests {
     #[test]
     fn every_exception_names_a_field_of_the_schema() {
         for (blanks, fields) in kinds() {
-            let Blanks { unguarded, optional, meant_empty, stored_empty } = blanks;
-            for pattern in [unguarded, optional, meant_empty, stored_empty].concat() {
+            let Blanks { unguarded, optional, meant_empty, none_if_empty } = blanks;
+            for pattern in [unguarded, optional, meant_empty, none_if_empty].concat() {
                 assert!(fields.iter().any(|(path, _)| path.is(pattern)), "{pattern}");
             }
         }
@@ -253,8 +243,9 @@ mod tests {
                 let is_harmless = is_among(blanks.optional)
                     || blanks.unguarded.iter().any(|it| path.is_within(it));
                 for blank in [json!(null), json!([]), json!({}), json!(""), json!(" \n")] {
-                    let is_meant = !blank.is_null() && is_among(blanks.meant_empty);
-                    let checked = blanks.check(&path.wrap(blank.clone()), "spec", Writer::Author);
+                    let is_meant = !blank.is_null()
+                        && (is_among(blanks.meant_empty) || is_among(blanks.none_if_empty));
+                    let checked = blanks.check(&path.wrap(blank.clone()), "spec");
                     assert_eq!(
                         checked.err().map(|error| error.place),
                         (!is_harmless && !is_meant).then(|| format!("spec{path}")),
@@ -269,7 +260,7 @@ mod tests {
     fn a_pinned_object_may_hold_empty_parts_but_no_key_without_a_value() {
         let check = |value| {
             let spec = json!({"backends": [{"arguments": {"filter": {"value": value}}}]});
-            Blanks::PROFILE.check(&spec, "spec", Writer::Author).map_err(|error| error.place)
+            Blanks::PROFILE.check(&spec, "spec").map_err(|error| error.place)
         };
         assert_eq!(check(json!({"labels": [], "note": ""})), Ok(()));
         let place = "spec.backends[0].arguments.filter.value.org";

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use http::{HeaderName, HeaderValue};
 use serde_json::json;
 
-use crate::{Auth, Backend, BackendAuthSpec, Blanks, CredentialPlace, McpProfileSpec, Writer};
+use crate::{Auth, Backend, BackendAuthSpec, Blanks, CredentialPlace, McpProfileSpec};
 
 /// A field whose value cannot work.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -63,7 +63,7 @@ impl McpProfileSpec {
         self.auth.iter().try_for_each(Auth::validate)?;
         self.validate_rules()?;
         // This is how the operator and `import` write the profile for a gateway to read.
-        Blanks::PROFILE.check(&json!(self), "spec", Writer::Author)
+        Blanks::PROFILE.check(&json!(self), "spec")
     }
 }
 
@@ -108,7 +108,7 @@ impl BackendAuthSpec {
             "set exactly one kind of credential; only clientCertificate may stand beside another",
         )?;
         self.validate_token_source()?;
-        Blanks::BACKEND_AUTH.check(&json!(self), "spec", Writer::Author)?;
+        Blanks::BACKEND_AUTH.check(&json!(self), "spec")?;
         if let Some(key) = &self.api_key {
             let places = [&key.header, &key.query, &key.cookie].into_iter().flatten().count();
             ensure(places == 1, "spec.apiKey", "set exactly one of header, query and cookie")?;

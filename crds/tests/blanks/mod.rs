@@ -2,7 +2,7 @@
 //! and store a wider resource. `e2e/test_blanks.py` holds each of these means to a real server.
 
 use serde_json::{Value, json};
-use toolquay_crds::{Blanks, FieldPath, Writer};
+use toolquay_crds::{Blanks, FieldPath};
 
 /// Tightens `schema`, which stands at `path` of a spec, and all below it.
 pub(crate) fn refuse(schema: &mut Value, path: &FieldPath, blanks: &Blanks) {
@@ -15,7 +15,7 @@ pub(crate) fn refuse(schema: &mut Value, path: &FieldPath, blanks: &Blanks) {
         }
         _ => None,
     };
-    if let Some(minimum) = minimum.filter(|_| !blanks.allows_empty(path, Writer::Cluster)) {
+    if let Some(minimum) = minimum.filter(|_| !blanks.allows_empty(path)) {
         schema.as_object_mut().expect("a schema").entry(minimum).or_insert(1.into());
     }
     if let Some(items) = schema.get_mut("items") {

@@ -6,7 +6,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolquay_compiler::near_miss;
-use toolquay_crds::{Blanks, Writer};
+use toolquay_crds::Blanks;
 
 /// A field that the type does not have.
 pub(super) struct Unknown {
@@ -74,12 +74,11 @@ pub(super) fn read_strictly<T: DeserializeOwned + JsonSchema>(
     value: Value,
     place: &str,
     blanks: &Blanks,
-    writer: Writer,
 ) -> anyhow::Result<T> {
     if let Some(unknown) = unknown::<T>(&value, place).first() {
         bail!("{unknown}");
     }
-    blanks.check(&value, place, writer)?;
+    blanks.check(&value, place)?;
     read(value, place)
 }
 

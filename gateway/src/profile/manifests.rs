@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolquay_compiler::text::{self, TextError};
 use toolquay_compiler::{Document, did_you_mean, near_miss};
-use toolquay_crds::{API_VERSION, BackendAuthSpec, Blanks, KeyRef, Writer};
+use toolquay_crds::{API_VERSION, BackendAuthSpec, Blanks, KeyRef};
 
 use super::{Mounts, Profile, fields};
 use crate::cli::ProfileArgs;
@@ -45,9 +45,7 @@ impl Object {
             bail!("{}: {key}: no such field; is it meant to be under spec?", self.label());
         }
         let spec = self.value["spec"].take();
-        let is_exported = self.value["metadata"]["uid"].is_string();
-        let writer = if is_exported { Writer::Cluster } else { Writer::Author };
-        fields::read_strictly(spec, "spec", blanks, writer).with_context(|| self.label())
+        fields::read_strictly(spec, "spec", blanks).with_context(|| self.label())
     }
 
     fn keys(

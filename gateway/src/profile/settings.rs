@@ -9,7 +9,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use toolquay_compiler::text;
 use toolquay_crds::{
-    Auth, Blanks, Clients, Duration, Lifetimes, NameRef, OAuth, Provider, Redis, Who, Writer,
+    Auth, Blanks, Clients, Duration, Lifetimes, NameRef, OAuth, Provider, Redis, Who,
 };
 
 use super::{Profile, fields};
@@ -192,8 +192,7 @@ fn scopes(text: &Option<String>) -> anyhow::Result<Option<Vec<String>>> {
 }
 
 fn allow(text: &Option<String>) -> anyhow::Result<Option<Who>> {
-    let read =
-        |text| fields::read_strictly(json(text, ALLOW)?, ALLOW, &Blanks::NONE, Writer::Author);
+    let read = |text| fields::read_strictly(json(text, ALLOW)?, ALLOW, &Blanks::NONE);
     text.as_deref().map(read).transpose()
 }
 

@@ -65,10 +65,8 @@ async fn a_guard_that_is_left_empty_is_refused_with_its_file_and_place() {
         ("[GET, POST]", "[]", "backends[0].include[0].methods"),
         ("{methods: [GET, POST]}", "{pathPattern: ''}", "backends[0].include[0].pathPattern"),
         ("[{pathPattern: id}]", "", "backends[0].exclude"),
-        ("[{pathPattern: id}]", "[]", "backends[0].exclude"),
         ("{value: public}", "", "backends[0].arguments.tag"),
         ("value: public", "value: ''", "backends[0].arguments.tag.value"),
-        ("{tag: {value: public}}", "{}", "backends[0].arguments"),
         ("{exclude: [secret]}", "null", "backends[0].tools[0].output"),
         ("[secret]", "", "backends[0].tools[0].output.exclude"),
         ("notes.yaml}", "notes.yaml}, digest: ", "backends[0].openapi.digest"),
@@ -77,7 +75,6 @@ async fn a_guard_that_is_left_empty_is_refused_with_its_file_and_place() {
         ("{groups: [staff], claims: {acr: mfa}}", "", "auth.oauth.allow"),
         ("[{per: User, calls: 5, window: 1m}]", "", "rateLimits"),
         ("{audience: notes, scopes: [read]}", "", "userToken.exchange"),
-        ("[read]", "[]", "userToken.exchange.scopes"),
     ] {
         let yaml = MANIFESTS.replace(from, to);
         let kind = if place.starts_with("userToken") { "BackendAuth" } else { "McpProfile" };
@@ -118,10 +115,10 @@ async fn a_document_beside_the_manifests_may_repeat_a_key() {
 async fn what_kubectl_helm_and_kustomize_print_still_loads() {
     let rendered = MANIFESTS
         .replace("metadata: {", "status: {}\nmetadata: {creationTimestamp: null, labels: {}, ")
+        .replace("[{per: User, calls: 5, window: 1m}]", "[]")
         .replace("  auth:\n", "  instructions: ''\n  deployment: {resources: {}}\n  auth:\n");
-    let exported = rendered
-        .replace("labels: {}", "uid: 7c1d, managedFields: [{fieldsV1: {'f:spec': {}}}]")
-        .replace("[{per: User, calls: 5, window: 1m}]", "[]");
+    let exported =
+        rendered.replace("labels: {}", "uid: 7c1d, managedFields: [{fieldsV1: {'f:spec': {}}}]");
     let clean = tools(MANIFESTS).await.stdout;
     for text in [as_list(&exported).to_string(), rendered, exported] {
         let ran = tools(&text).await;

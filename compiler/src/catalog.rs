@@ -23,6 +23,7 @@ pub use self::routing::{RequestError, Requester};
 use crate::arguments::{Context, Pinning};
 use crate::base_path::BasePath;
 use crate::document::{Document, Location, Operation};
+use crate::reply::check_output;
 use crate::rules::Rules;
 use crate::schema::Schemas;
 use crate::search::Index;
@@ -156,6 +157,16 @@ impl Catalog {
                     .map_err(|field| CompileError::Pin(located(field)))?;
             }
             self.routing.add_tool(position);
+            if let Some((spec, output)) = spec.and_then(|spec| Some((spec, spec.output.as_ref()?)))
+            {
+                let of_entry = |InvalidField { place, problem }| {
+                    let place = format!("tools[{}].{place}", entry(backend, spec));
+                    located(InvalidField { place, problem })
+                };
+                let doubts = check_output(output, source.document, &[operation])
+                    .map_err(|field| CompileError::Output(of_entry(field)))?;
+                self.warnings.extend(doubts.into_iter().map(of_entry));
+            }
             self.add(tool, operation).map_err(|field| CompileError::Selection(located(field)))?;
         }
         check_pins(&backend.arguments, &self.tools[first_tool..], None)
@@ -221,7 +232,7 @@ impl Catalog {
         &self.skipped
     }
 
-    /// Selectors that match nothing, names that clash, and references that lead nowhere.
+    /// Selectors that match nothing, names that clash, and references and paths that lead nowhere.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }

@@ -37,7 +37,7 @@ pub use document::{Document, DocumentError, SchemeKind, SecurityScheme};
 pub use naming::slug;
 pub use near_miss::{did_you_mean, near_miss};
 pub use pins::Claims;
-pub use reply::{Picked, Reply, ToolResult};
+pub use reply::{Picked, Reply, Secrets, ToolResult};
 pub use request::{Request, escape_query};
 pub use rules::Rules;
 pub use search::{Ask, FixedTool};

@@ -232,6 +232,11 @@ impl Tool {
         reply.to_result(&self.shape)
     }
 
+    /// Whether [`Self::result`] converts HTML, which takes more time and memory than the rest.
+    pub fn converts_html(&self) -> bool {
+        self.shape.converts_html()
+    }
+
     /// A result reduced to the picked fields, and cut to the size limit.
     pub fn trim<'r>(&self, result: ToolResult<'r>, picked: &Picked) -> ToolResult<'r> {
         self.trim.apply(result, picked, &self.plan)

@@ -1,16 +1,18 @@
 //! Any reply under any `output`: the result is valid JSON, within its limit, without what is
-//! excluded.
+//! excluded and without the credential.
 
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, StatusCode};
 use serde_json::{Value, json};
-use toolquay_compiler::{Document, Reply};
+use toolquay_compiler::{Document, Reply, Secrets};
 
 use crate::samples::{self, bytes, catalog, profile};
 
 const MAX_BYTES: usize = 1024;
+/// The credential of a case that names none.
+const KEY: &str = "canary-0123456789";
 
 static DOCUMENT: LazyLock<Document> =
     LazyLock::new(|| Document::parse(r#"{"openapi":"3.1.0","paths":{"/":{"get":{}}}}"#).unwrap());
@@ -29,6 +31,11 @@ pub fn seeds() -> Vec<Vec<u8>> {
                 seeds.push(bytes(json!({"output": output, "picked": picked, "reply": reply})));
             }
         }
+    }
+    for (key, status) in [(KEY, 200), ("1", 401), ("\":", 500)] {
+        let reply =
+            json!({"status": status, "json": {"key": key, "n": 1, "next": format!("?key={key}")}});
+        seeds.push(bytes(json!({"output": {"exclude": ["id"]}, "key": key, "reply": reply})));
     }
     seeds
 }
@@ -49,7 +56,10 @@ fn result_holds(input: &[u8]) -> Option<()> {
     let (_, picked) = tool.request_as(arguments, &|_| None).ok()?;
 
     let (status, headers, body) = read_reply(&case["reply"])?;
-    let result = tool.trim(tool.result(&Reply { status, headers: &headers, body: &body }), &picked);
+    let key = case["key"].as_str().unwrap_or(KEY);
+    let secrets = &Secrets::key("key", key);
+    let result = tool.result(&Reply { status, headers: &headers, body: &body, secrets });
+    let result = tool.trim(result, &picked);
     let text = String::from_utf8(result.to_json()).expect("the result is UTF-8");
     assert!(!text.contains('\n'), "a line break would end a message on stdio");
     let result: Value = match serde_json::from_str(&text) {
@@ -60,6 +70,7 @@ fn result_holds(input: &[u8]) -> Option<()> {
 
     let shown = result["content"][0]["text"].as_str().unwrap_or_default();
     assert!(shown.len() <= MAX_BYTES, "{shown}");
+    assert!(key != KEY || !shown.contains(KEY), "{shown}");
     if let Some(structured) = result.get("structuredContent") {
         assert!(structured.is_object());
         assert_eq!(serde_json::from_str::<Value>(shown).unwrap(), *structured);

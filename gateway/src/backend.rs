@@ -3,7 +3,6 @@
 mod credential;
 mod download;
 mod network;
-mod redaction;
 mod retry;
 
 use std::borrow::Cow;
@@ -15,7 +14,7 @@ use bytes::Bytes;
 use http::header::LOCATION;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use tokio::time::Instant;
-use toolquay_compiler::{Reply, Request};
+use toolquay_compiler::{Reply, Request, Secrets};
 use toolquay_crds::BackendAuthSpec;
 use toolquay_net::{ReadError, describe, read_within};
 use toolquay_oauth::SignIn;
@@ -52,6 +51,15 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) sign_in: Option<&'a SignIn>,
 }
 
+/// How a request and its reply are to be treated.
+#[derive(Clone, Copy)]
+pub(crate) struct Handling {
+    /// Whether the request may be sent again.
+    pub(crate) is_repeatable: bool,
+    /// How many times its own size the reply takes in memory, until a result is made of it.
+    pub(crate) copies: usize,
+}
+
 /// A backend with the credential for one call, whose timeout has begun.
 pub(crate) struct Authorized<'b> {
     backend: &'b Backend,
@@ -60,22 +68,22 @@ pub(crate) struct Authorized<'b> {
 }
 
 impl Authorized<'_> {
-    /// Sends a request and reads its reply, within the timeout. Only a request that `is_repeatable`
-    /// is ever sent again. The reply adds to the call's `share` of the backend's memory. Dropping
-    /// the future closes the connection.
+    /// Sends a request and reads its reply, within the timeout. The reply adds to the call's
+    /// `share` of the backend's memory. Dropping the future closes the connection.
     pub(crate) async fn send(
         &self,
         request: Request,
-        is_repeatable: bool,
+        handling: Handling,
         caller: &Caller,
         share: &mut Lease<'_>,
     ) -> Result<Received, SendError> {
         let Self { backend, credential, deadline } = self;
         let exchange = async {
-            let (request, retries) =
-                (backend.prepare(request, credential), Retries::new(is_repeatable, *deadline));
-            let mut received = backend.exchange(request, credential, retries, share).await?;
-            credential.redaction.apply(&mut received);
+            let request = backend.prepare(request, credential);
+            let retries = Retries::new(handling.is_repeatable, *deadline);
+            let received =
+                (backend.exchange(request, credential, retries, handling.copies, share).await)
+                    .map_err(|error| error.masked(&credential.secrets))?;
             if received.status == StatusCode::UNAUTHORIZED {
                 backend.credential.refused(caller).await;
             }
@@ -86,17 +94,36 @@ impl Authorized<'_> {
     }
 }
 
-/// A whole reply, with the credential removed from it.
+/// A whole reply, as the backend sent it. It may echo the credential.
 pub(crate) struct Received {
     pub(crate) status: StatusCode,
     pub(crate) headers: HeaderMap,
     pub(crate) body: Bytes,
-    _lease: Lease<'static>,
+    pub(crate) lease: Lease<'static>,
+    secrets: Arc<Secrets>,
 }
 
 impl Received {
     pub(crate) fn reply(&self) -> Reply<'_> {
-        Reply { status: self.status, headers: &self.headers, body: &self.body }
+        Reply {
+            status: self.status,
+            headers: &self.headers,
+            body: &self.body,
+            secrets: &self.secrets,
+        }
+    }
+
+    /// The same without the credential in its body or its `Location`, for a download.
+    fn masked(mut self) -> Self {
+        if let Cow::Owned(body) = self.secrets.mask_file(&self.body) {
+            self.body = body.into();
+        }
+        if let Some(target) = self.headers.get_mut(LOCATION)
+            && let Cow::Owned(masked) = self.secrets.mask_file(target.as_bytes())
+        {
+            *target = HeaderValue::from_bytes(&masked).unwrap_or(HeaderValue::from_static(""));
+        }
+        self
     }
 }
 
@@ -115,6 +142,17 @@ pub(crate) enum SendError {
     TooLarge(StatusCode, usize),
     #[error("answered {0}, but the server is overloaded and had no memory free for the reply")]
     NoRoom(StatusCode),
+}
+
+impl SendError {
+    /// A backend can put text of its own into a protocol error, as HTTP/2's GOAWAY allows.
+    fn masked(self, secrets: &Secrets) -> Self {
+        match self {
+            Self::Unreachable(cause) => Self::Unreachable(secrets.mask_error(&cause).into()),
+            Self::Broken(cause) => Self::Broken(secrets.mask_error(&cause).into()),
+            other => other,
+        }
+    }
 }
 
 impl Backend {
@@ -172,11 +210,11 @@ impl Backend {
         mut request: reqwest::Request,
         credential: &Presented,
         mut retries: Retries,
+        copies: usize,
         share: &mut Lease<'_>,
     ) -> Result<Received, SendError> {
         let (mut redirects, for_request) = (0, share.amount());
-        // Making a result of a reply copies it once.
-        let limit = self.max_reply_bytes.min((share.largest() - for_request) / 2);
+        let limit = self.max_reply_bytes.min((share.largest() - for_request) / copies);
         loop {
             let mut again = request.try_clone().expect("the body is in memory");
             let outcome = match self.client.execute(request).await {
@@ -188,7 +226,18 @@ impl Backend {
                         request = again;
                         continue;
                     }
-                    _ => Self::read(response, limit, share, for_request).await,
+                    _ => {
+                        let mut lease = MESSAGES.lease(share.account());
+                        let is_room = |size| {
+                            size <= SHORT_REPLY
+                                || share.grow_to(for_request + copies * size)
+                                    && lease.grow_to(copies * size)
+                        };
+                        let secrets = credential.secrets.clone();
+                        (read(response, limit, is_room).await).map(|(status, headers, body)| {
+                            Received { status, headers, body, lease, secrets }
+                        })
+                    }
                 },
                 Err(error) if error.is_connect() => Err(SendError::Unreachable(describe(&error))),
                 Err(error) => Err(SendError::Broken(describe(&error))),
@@ -205,27 +254,6 @@ impl Backend {
         }
     }
 
-    async fn read(
-        mut response: reqwest::Response,
-        limit: usize,
-        share: &mut Lease<'_>,
-        for_request: usize,
-    ) -> Result<Received, SendError> {
-        let (status, mut lease) = (response.status(), MESSAGES.lease(share.account()));
-        let is_room = |size| {
-            size <= SHORT_REPLY || share.grow_to(for_request + 2 * size) && lease.grow_to(2 * size)
-        };
-        match read_within(&mut response, limit, is_room).await {
-            Ok(body) => {
-                let headers = std::mem::take(response.headers_mut());
-                Ok(Received { status, headers, body, _lease: lease })
-            }
-            Err(ReadError::TooLarge(limit)) => Err(SendError::TooLarge(status, limit)),
-            Err(ReadError::NoRoom) => Err(SendError::NoRoom(status)),
-            Err(error @ ReadError::Broken(_)) => Err(SendError::Broken(error.to_string())),
-        }
-    }
-
     /// Where to go on to. A credential never leaves its origin, and a write never turns into a read.
     fn redirect(&self, response: &reqwest::Response, method: &Method) -> Option<Url> {
         match response.status().as_u16() {
@@ -236,6 +264,20 @@ impl Backend {
         location(response.url(), response.headers()).filter(|target| {
             target.origin() == self.origin.origin() && target.username().is_empty()
         })
+    }
+}
+
+async fn read(
+    mut response: reqwest::Response,
+    limit: usize,
+    is_room: impl FnMut(usize) -> bool,
+) -> Result<(StatusCode, HeaderMap, Bytes), SendError> {
+    let status = response.status();
+    match read_within(&mut response, limit, is_room).await {
+        Ok(body) => Ok((status, std::mem::take(response.headers_mut()), body)),
+        Err(ReadError::TooLarge(limit)) => Err(SendError::TooLarge(status, limit)),
+        Err(ReadError::NoRoom) => Err(SendError::NoRoom(status)),
+        Err(error @ ReadError::Broken(_)) => Err(SendError::Broken(error.to_string())),
     }
 }
 

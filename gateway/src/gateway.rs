@@ -2,6 +2,7 @@
 
 mod admission;
 mod call;
+mod present;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
@@ -36,6 +37,8 @@ pub(crate) struct Gateway {
     network: Network,
     backends: Vec<Slot>,
     started: Instant,
+    /// For work that is handed to another thread.
+    itself: Weak<Self>,
 }
 
 /// A backend, and what outlives the rotation of its credential.
@@ -51,7 +54,10 @@ struct Slot {
 
 /// How a call ended.
 pub(crate) enum Outcome<'g> {
+    /// With a short reply, which the result borrows from.
     Replied(&'g Tool, Received, Picked),
+    /// With a long reply, whose result is already made and whose body is gone.
+    Presented(&'g Tool, Received, ToolResult<'static>),
     /// By the gateway itself, as a search is.
     Answered(ToolResult<'static>),
     Failed(String),
@@ -60,13 +66,8 @@ pub(crate) enum Outcome<'g> {
 impl Outcome<'_> {
     pub(crate) fn result(&self) -> ToolResult<'_> {
         match self {
-            Self::Replied(tool, received, picked) => {
-                let result = tool.trim(tool.result(&received.reply()), picked);
-                // A proxy in front of the backend says so when it has lost track of the request.
-                let is_lost = matches!(received.status.as_u16(), 502 | 504) && !tool.is_read_only();
-                if is_lost { result.with_note(UNKNOWN_OUTCOME) } else { result }
-            }
-            Self::Answered(result) => result.clone(),
+            Self::Replied(tool, received, picked) => present::result(tool, received, picked),
+            Self::Presented(.., result) | Self::Answered(result) => result.borrowed(),
             Self::Failed(reason) => ToolResult::error(reason),
         }
     }
@@ -89,8 +90,16 @@ impl Gateway {
         };
         let (backends, started) =
             (profile.spec.backends.iter().map(slot).collect(), Instant::now());
-        let gateway =
-            Arc::new(Self { name, profile, services, catalog, network, backends, started });
+        let gateway = Arc::new_cyclic(|itself| Self {
+            name,
+            profile,
+            services,
+            catalog,
+            network,
+            backends,
+            started,
+            itself: itself.clone(),
+        });
         if let Some(error) = gateway.set_up_backends().into_iter().next() {
             return Err(error);
         }

@@ -125,7 +125,9 @@ impl Profile {
     pub(crate) fn compile(&mut self, documents: &[Document]) -> anyhow::Result<Catalog> {
         let catalog =
             compile(&self.spec, &self.sources(documents)).map_err(|error| match error {
-                CompileError::Selection(warning) | CompileError::Pin(warning) => {
+                CompileError::Selection(warning)
+                | CompileError::Pin(warning)
+                | CompileError::Output(warning) => {
                     anyhow!(self.locate_warning(&warning))
                 }
                 CompileError::NoTools { unmatched, skipped } if !unmatched.is_empty() => {

@@ -29,7 +29,20 @@ paths:
       summary: Get a ticket
       parameters:
         - {name: format, in: query, schema: {type: string, enum: [brief, full]}}
-      responses: {"200": {description: The ticket}}
+      responses:
+        "200":
+          description: The ticket
+          content:
+            "*/*":
+              schema:
+                type: object
+                properties:
+                  subject: {type: string}
+                  comments:
+                    type: array
+                    items:
+                      type: object
+                      properties: {body: {type: string}, author_ip: {type: string}}
     delete:
       operationId: deleteTicket
       summary: Delete a ticket

@@ -48,6 +48,8 @@ pub enum CompileError {
     #[error("{0}")]
     Pin(Warning),
     #[error("{0}")]
+    Output(Warning),
+    #[error("{0}")]
     Rule(InvalidField),
     #[error("the profile has no tools: {}", no_tools(.unmatched, .skipped))]
     NoTools { unmatched: Vec<Warning>, skipped: Vec<Skipped> },
@@ -70,6 +72,7 @@ impl CompileError {
         match self {
             Self::Selection(_) => "InvalidSelection",
             Self::Pin(_) => "InvalidPin",
+            Self::Output(_) => "InvalidOutput",
             Self::Rule(_) => "InvalidRule",
             Self::NoTools { .. } => "NoTools",
         }

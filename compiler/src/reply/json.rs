@@ -61,6 +61,10 @@ pub(super) fn unquoted(json: &str) -> serde_json::Result<Cow<'_, str>> {
     }
 }
 
+pub(super) fn quoted(text: &str) -> String {
+    serde_json::to_string(text).expect("any text is a JSON string")
+}
+
 pub(super) fn has_member(json: &str, key: &str) -> bool {
     json.trim_start().starts_with('{')
         && members(json).any(|(quoted, _)| unquoted(quoted).is_ok_and(|text| text == key))

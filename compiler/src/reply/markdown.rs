@@ -1,30 +1,237 @@
 //! The `html_to_markdown` transform.
+//!
+//! It reads the tokens of the HTML once and builds no tree, so time and memory are linear whatever
+//! the markup. A conforming tree builder is quadratic in unclosed elements and in attributes, and
+//! its tree takes many times the memory of the text.
 
-use std::sync::LazyLock;
+mod writer;
 
-use htmd::HtmlToMarkdown;
-use htmd::options::{NestingDepthLimit, Options};
+use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
+use html5gum::{Span, Token, Tokenizer};
 
-/// Stand-ins for the two characters that are left unescaped, so that `user_id` and `2*3` reach the
-/// model as written. Unicode sets these code points aside for such internal use.
-const UNDERSCORE: &str = "\u{fdd0}";
-const ASTERISK: &str = "\u{fdd1}";
+use self::writer::{Block, Inline, Writer};
 
-/// `html` as Markdown, or unchanged if it is nested too deeply to convert.
-pub(super) fn from_html(html: &str) -> String {
-    static CONVERTER: LazyLock<HtmlToMarkdown> = LazyLock::new(|| {
-        let options = Options {
-            ul_bullet_spacing: 1,
-            ol_number_spacing: 1,
-            pad_table_cells: false,
-            bare_pre_as_code_block: true,
-            nesting_depth_limit: NestingDepthLimit::Error(100),
-            ..Options::default()
-        };
-        HtmlToMarkdown::builder().options(options).skip_tags(vec!["script", "style"]).build()
+/// Markdown is meant to be shorter than its HTML. It may be this many bytes longer.
+const ALLOWANCE: usize = 1024;
+
+/// Elements whose content is not for a reader.
+const SKIPPED: [&str; 4] = ["iframe", "noscript", "script", "style"];
+
+/// Elements that only set their content apart from what is around it.
+const PARAGRAPHS: [&str; 23] = [
+    "address",
+    "article",
+    "aside",
+    "body",
+    "caption",
+    "center",
+    "dd",
+    "details",
+    "div",
+    "dl",
+    "dt",
+    "fieldset",
+    "figcaption",
+    "figure",
+    "footer",
+    "form",
+    "header",
+    "main",
+    "nav",
+    "p",
+    "section",
+    "summary",
+    "title",
+];
+
+/// `html` as Markdown, unless that would be longer, as deep indentation can make it.
+pub(super) fn from_html(html: &str) -> Option<String> {
+    let mut converter = Converter {
+        writer: Writer::new(html.len() + ALLOWANCE),
+        tag: Tag::default(),
+        is_skipping: false,
+        inner_tables: 0,
+    };
+    let mut emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| {
+        converter.read(event);
+        converter.writer.is_full().then_some(())
     });
-    match CONVERTER.convert(html.replace('_', UNDERSCORE).replace('*', ASTERISK).as_str()) {
-        Ok(markdown) => markdown.replace(UNDERSCORE, "_").replace(ASTERISK, "*"),
-        Err(_) => html.to_owned(),
+    emitter.naively_switch_states(true);
+    // The only token that comes out is the one that says to stop.
+    Tokenizer::new_with_emitter(html, emitter).next();
+    converter.writer.finish()
+}
+
+/// The character that a named entity such as `&sol;` stands for.
+pub(super) fn entity(entity: &[u8]) -> Option<char> {
+    Tokenizer::new(entity).flatten().find_map(|token| match token {
+        Token::String(text) => str::from_utf8(&text).ok()?.parse().ok(),
+        _ => None,
+    })
+}
+
+/// The start tag that is being read, with the attributes that Markdown has a use for.
+#[derive(Default)]
+struct Tag {
+    name: String,
+    attribute: Vec<u8>,
+    url: Option<String>,
+    alt: String,
+    title: String,
+    class: String,
+    start: Option<u32>,
+}
+
+struct Converter {
+    writer: Writer,
+    tag: Tag,
+    is_skipping: bool,
+    /// How many tables are open within a cell. Markdown has no such thing, so they become its text.
+    inner_tables: usize,
+}
+
+impl Converter {
+    fn read(&mut self, event: CallbackEvent<'_>) {
+        let text = String::from_utf8_lossy;
+        match event {
+            CallbackEvent::OpenStartTag { name } => {
+                self.tag = Tag { name: text(name).into(), ..Tag::default() };
+            }
+            CallbackEvent::AttributeName { name } => name.clone_into(&mut self.tag.attribute),
+            CallbackEvent::AttributeValue { value } => match &self.tag.attribute[..] {
+                b"href" | b"src" => self.tag.url = Some(text(value).into()),
+                b"alt" => self.tag.alt = text(value).into(),
+                b"title" => self.tag.title = text(value).into(),
+                b"class" if self.writer.is_in_code_block() => self.tag.class = text(value).into(),
+                b"start" => self.tag.start = text(value).trim().parse().ok(),
+                _ => {}
+            },
+            CallbackEvent::CloseStartTag { .. } => {
+                let tag = std::mem::take(&mut self.tag);
+                self.is_skipping = SKIPPED.contains(&tag.name.as_str());
+                self.start(&tag);
+            }
+            CallbackEvent::EndTag { name } => {
+                self.is_skipping = false;
+                self.end(&text(name));
+            }
+            CallbackEvent::String { value } if !self.is_skipping => self.writer.text(&text(value)),
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, tag: &Tag) {
+        let (writer, name) = (&mut self.writer, tag.name.as_str());
+        match (name, inline(name), block(name, tag.start)) {
+            ("br", ..) => writer.line_break(),
+            ("code", ..) if writer.is_in_code_block() => {
+                let mut classes = tag.class.split_whitespace();
+                writer.set_language(classes.find_map(|class| class.strip_prefix("language-")));
+            }
+            _ if writer.is_in_code_block() => {}
+            ("hr", ..) => writer.rule(),
+            ("img", ..) => tag.url.iter().for_each(|url| writer.image(&tag.alt, url, &tag.title)),
+            ("a", ..) => tag.url.iter().for_each(|url| writer.open_link(url, &tag.title)),
+            (_, Some(inline), _) => writer.open_inline(inline),
+            (.., Some(Block::Table)) if writer.is_in_cell() => {
+                self.inner_tables += 1;
+                writer.paragraph();
+            }
+            (.., Some(block)) if self.inner_tables == 0 => writer.open(block),
+            (.., block) if block.is_some() || PARAGRAPHS.contains(&name) => writer.paragraph(),
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, name: &str) {
+        let writer = &mut self.writer;
+        match (inline(name), block(name, None)) {
+            (Some(inline), _) if !writer.is_in_code_block() => writer.close_inline(inline),
+            (_, Some(block)) if self.inner_tables == 0 => writer.close(block),
+            (_, block) if block.is_some() || PARAGRAPHS.contains(&name) => {
+                self.inner_tables -= usize::from(block == Some(Block::Table));
+                writer.paragraph();
+            }
+            _ => {}
+        }
+    }
+}
+
+fn inline(name: &str) -> Option<Inline> {
+    Some(match name {
+        "a" => Inline::Link,
+        "b" | "strong" => Inline::Bold,
+        "i" | "em" => Inline::Italic,
+        "s" | "del" | "strike" => Inline::Struck,
+        "code" => Inline::Code,
+        _ => return None,
+    })
+}
+
+fn block(name: &str, start: Option<u32>) -> Option<Block> {
+    Some(match name.as_bytes() {
+        [b'h', level @ b'1'..=b'6'] => Block::Heading(level - b'0'),
+        b"blockquote" => Block::Quote,
+        b"ul" | b"menu" => Block::List(None),
+        b"ol" => Block::List(Some(start.unwrap_or(1))),
+        b"li" => Block::Item,
+        b"pre" => Block::Code,
+        b"table" => Block::Table,
+        b"tr" => Block::Row,
+        b"td" | b"th" => Block::Cell,
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_element_becomes_its_markdown() {
+        for (html, markdown) in [
+            ("<H2>A  <em>b</em></H2><p>c<br>d<p>e<hr>", "## A *b*\n\nc  \nd\n\ne\n\n* * *"),
+            ("a<b> b </b><i></i>c <del>d</del>", "a **b** c ~~d~~"),
+            ("<b>a<p>b</b>c", "**a**\n\n**b**c"),
+            ("<b>a <i>b</b> c</i>", "**a *b*** *c*"),
+            (
+                r#"<a href="/a b(c)" title='"t"'><img src=i alt="[x]"></a> <a name=n>y</a>"#,
+                r#"[![\[x\]](i)](/a%20b\(c\) "\"t\"") y"#,
+            ),
+            ("<a href=/only></a>", "[](/only)"),
+            ("R&amp;D &amp;lt;", r"R&D \&lt;"),
+            (
+                "<ul><li>a<ol start=9><li>b<li>c<br>d</ol><li><p>e<p>f</ul>g",
+                "* a\n  9. b\n  10. c  \n      d\n\n* e\n\n  f\n\ng",
+            ),
+            (
+                "a<blockquote><p>b<blockquote>c</blockquote></blockquote>d",
+                "a\n\n> b\n>\n> > c\n\nd",
+            ),
+            ("<code>a<b>[0]</b></code> <code>`b`</code>", "`a[0]` `` `b` ``"),
+            (
+                "<pre><code class='x language-sh'>\na &lt; <b>b</b>\n\n  ```\n</code></pre>c",
+                "````sh\na < b\n\n  ```\n````\n\nc",
+            ),
+            ("<ul><li><pre>a\nb</pre></ul>", "* ```\n  a\n  b\n  ```"),
+            (
+                "<table><tr><th>a<th><tr><td><p>b|<p>c<td><table><tr><td>d<td>e</table></table>f",
+                "| a | |\n| --- | --- |\n| b\\| c | d e |\n\nf",
+            ),
+            ("<style>p{}</style><script>'<p>'</script><!-- c -->Caf&eacute;", "Café"),
+            (
+                "<p># a_b 2*3 [c] &lt;d&gt; 1 &lt; 2<p>1. e<p>-5<p>- f",
+                "\\# a_b 2*3 \\[c\\] \\<d> 1 < 2\n\n1\\. e\n\n-5\n\n\\- f",
+            ),
+        ] {
+            assert_eq!(from_html(html).as_deref(), Some(markdown), "{html}");
+        }
+    }
+
+    #[test]
+    fn html_whose_markdown_would_be_longer_is_not_converted() {
+        let indented = "<blockquote>".repeat(30) + &"a<br>".repeat(1000);
+        let repeated = format!("<a href={}>{}", "x".repeat(1000), "<p>a".repeat(1000));
+        assert_eq!([indented, repeated].map(|html| from_html(&html)), [None, None]);
     }
 }

@@ -23,7 +23,7 @@ pub(super) enum Content<'r> {
     Text(Cow<'r, str>),
     Bytes {
         media_type: String,
-        bytes: &'r [u8],
+        bytes: Cow<'r, [u8]>,
     },
 }
 
@@ -42,6 +42,33 @@ impl ToolResult<'_> {
     pub fn with_note(mut self, note: &'static str) -> Self {
         self.notes.push(note.into());
         self
+    }
+
+    /// The same, without a copy of its texts.
+    pub fn borrowed(&self) -> ToolResult<'_> {
+        let content = match &self.content {
+            Content::Json(json) => Content::Json(Cow::Borrowed(json)),
+            Content::Text(text) => Content::Text(Cow::Borrowed(text)),
+            Content::Bytes { media_type, bytes } => {
+                Content::Bytes { media_type: media_type.clone(), bytes: Cow::Borrowed(bytes) }
+            }
+        };
+        let notes = self.notes.iter().map(|note| Cow::Borrowed(&**note)).collect();
+        ToolResult { is_error: self.is_error, content, notes }
+    }
+
+    /// The same, without borrowing from the reply, and without room to spare.
+    pub fn into_owned(self) -> ToolResult<'static> {
+        let owned = |text: Cow<'_, str>| Cow::Owned(Box::<str>::from(text).into_string());
+        let content = match self.content {
+            Content::Json(json) => Content::Json(owned(json)),
+            Content::Text(text) => Content::Text(owned(text)),
+            Content::Bytes { media_type, bytes } => {
+                Content::Bytes { media_type, bytes: bytes.into_owned().into() }
+            }
+        };
+        let notes = self.notes.into_iter().map(owned).collect();
+        ToolResult { is_error: self.is_error, content, notes }
     }
 
     /// Whether the call failed.

@@ -148,7 +148,7 @@ impl Picked {
         // The model cannot know beforehand that a list will be wrapped.
         let include = self.0.iter().flat_map(|path| [path.clone(), format!("result.{path}")]);
         let shape = Shape::new(&Output { include: include.collect(), ..Output::default() });
-        let selected = shape.apply(json).ok()?;
+        let selected = shape.apply(json, &mut shape.hidden()).ok()?;
         let is_found = |path: &String| {
             let key = path.trim().rsplit('.').next().unwrap_or_default();
             // A key may itself hold dots, as `@odata.count` does.

@@ -1,6 +1,7 @@
 //! Adds a backend's credential to its requests.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
 use base64::Engine;
@@ -8,13 +9,12 @@ use base64::engine::general_purpose::STANDARD;
 use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderName, HeaderValue};
 use secrecy::ExposeSecret;
-use toolquay_compiler::escape_query;
+use toolquay_compiler::{Secrets, escape_query};
 use toolquay_crds::{BackendAuthSpec, CredentialPlace, KeyRef};
 use toolquay_oauth::TokenSource;
 use url::Url;
 
 use super::Surroundings;
-use super::redaction::Redaction;
 use crate::caller::Caller;
 
 /// Where the credential of each request comes from.
@@ -32,7 +32,8 @@ pub(super) enum Credential {
 #[derive(Clone, Default)]
 pub(super) struct Presented {
     place: Option<Place>,
-    pub(super) redaction: Redaction,
+    /// What to mask in the reply.
+    pub(super) secrets: Arc<Secrets>,
 }
 
 #[derive(Clone)]
@@ -92,7 +93,7 @@ impl Credential {
                     .get(from)
                     .and_then(|value| value.to_str().ok())
                     .filter(|key| !key.is_empty());
-                let presented = key.and_then(|key| Presented::header(to.clone(), key, &[key]));
+                let presented = key.and_then(|key| Presented::key_in(to.clone(), key));
                 presented.map(Cow::Owned).ok_or_else(|| {
                     format!("it needs your own key; set the header {from} in your MCP client")
                 })
@@ -115,40 +116,45 @@ impl Credential {
 }
 
 impl Presented {
-    fn header(name: HeaderName, text: &str, secrets: &[&str]) -> Option<Self> {
+    fn header(name: HeaderName, text: &str, secrets: Secrets) -> Option<Self> {
         let mut value = HeaderValue::try_from(text).ok()?;
         value.set_sensitive(true);
-        Some(Self { place: Some(Place::Header(name, value)), redaction: Redaction::new(secrets) })
+        Some(Self { place: Some(Place::Header(name, value)), secrets: secrets.into() })
+    }
+
+    fn key_in(header: HeaderName, key: &str) -> Option<Self> {
+        let secrets = Secrets::key(header.as_str(), key);
+        Self::header(header, key, secrets)
     }
 
     fn bearer(token: &str) -> Option<Self> {
-        Self::header(AUTHORIZATION, &format!("Bearer {token}"), &[token])
+        Self::key_in(AUTHORIZATION, &format!("Bearer {token}"))
     }
 
-    /// RFC 7617. Some APIs take their key as the user name, with no password.
+    /// RFC 7617.
     fn basic(username: &str, password: &str) -> Option<Self> {
         let token = STANDARD.encode(format!("{username}:{password}"));
-        let secret = if password.len() > 1 { password } else { username };
-        Self::header(AUTHORIZATION, &format!("Basic {token}"), &[&token, secret])
+        Self::header(
+            AUTHORIZATION,
+            &format!("Basic {token}"),
+            Secrets::basic(username, password, &token),
+        )
     }
 
     fn key(place: CredentialPlace<'_>, key: &str) -> Option<Self> {
-        let place = match place {
-            // A key may be stored with its scheme, as in `token 123`, and be echoed without.
-            CredentialPlace::Header(name) => {
-                return Self::header(name.parse().ok()?, key, &[key.rsplit(' ').next()?]);
-            }
+        let (name, place) = match place {
+            CredentialPlace::Header(name) => return Self::key_in(name.parse().ok()?, key),
             CredentialPlace::Query(name) => {
-                Place::Query(format!("{}=", escape_query(name)), escape_query(key).into_owned())
+                (name, Place::Query(format!("{}=", escape_query(name)), escape_query(key).into()))
             }
             CredentialPlace::Cookie(_)
                 if key.contains(';') || HeaderValue::try_from(key).is_err() =>
             {
                 return None;
             }
-            CredentialPlace::Cookie(name) => Place::Cookie(format!("{name}={key}")),
+            CredentialPlace::Cookie(name) => (name, Place::Cookie(format!("{name}={key}"))),
         };
-        Some(Self { place: Some(place), redaction: Redaction::new(&[key]) })
+        Some(Self { place: Some(place), secrets: Secrets::key(name, key).into() })
     }
 
     pub(super) fn attach(&self, request: &mut reqwest::Request) {

@@ -8,7 +8,7 @@ use http::{HeaderMap, Method};
 use toolquay_compiler::{Request, text};
 use toolquay_crds::HttpUrl;
 
-use super::{Backend, MAX_REDIRECTS, Network, Surroundings, location};
+use super::{Backend, Handling, MAX_REDIRECTS, Network, Surroundings, location};
 use crate::budget::Budget;
 use crate::caller::Caller;
 use crate::profile::Profile;
@@ -48,9 +48,10 @@ pub(crate) async fn download(
         let (caller, unbounded) = (Caller::default(), Budget::new(usize::MAX));
         let exchange = async {
             let authorized = client.authorize(&caller).await?;
-            authorized.send(request, true, &caller, &mut unbounded.lease(caller.account)).await
+            let handling = Handling { is_repeatable: true, copies: 2 };
+            authorized.send(request, handling, &caller, &mut unbounded.lease(caller.account)).await
         };
-        let received = exchange.await.with_context(|| url.origin().to_string())?;
+        let received = exchange.await.with_context(|| url.origin().to_string())?.masked();
         match location(url.url(), &received.headers).filter(|_| received.status.is_redirection()) {
             Some(target) => url = target.as_str().parse().context("redirect")?,
             None => {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use toolquay_compiler::{Arguments, RequestError, Requester, Tool};
 
-use super::{Gateway, OUTAGE_MEMORY, Outcome, UNKNOWN_OUTCOME};
+use super::{Gateway, OUTAGE_MEMORY, Outcome, UNKNOWN_OUTCOME, present};
 use crate::access::{Access, Verdict};
 use crate::backend::SendError;
 use crate::caller::Caller;
@@ -67,7 +67,7 @@ impl Gateway {
     }
 
     async fn attempt<'g>(
-        &self,
+        &'g self,
         called @ Called { tool, position, backend }: Called<'g>,
         arguments: Arguments,
         caller: &Caller,
@@ -108,7 +108,7 @@ impl Gateway {
         record.sending(&mut request.headers);
         let sent = admitted
             .authorized
-            .send(request, tool.is_read_only(), caller, &mut admitted.share)
+            .send(request, present::handling(tool), caller, &mut admitted.share)
             .await;
 
         let is_outage = matches!(sent, Err(SendError::Unreachable(_) | SendError::TimedOut(_)));
@@ -118,7 +118,7 @@ impl Gateway {
         record.status = Some(received.status);
         record.ending =
             if received.status.is_success() { Ending::Ok } else { Ending::BackendError };
-        Ok(Outcome::Replied(tool, received, picked))
+        Ok(self.present(position, received, picked).await)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A credential goes where its owner said, and nowhere else.
 
 use axum::response::IntoResponse;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::StatusCode;
 use serde_json::{Value, json};
 
@@ -156,6 +157,72 @@ async fn an_echoed_credential_reaches_neither_the_model_nor_the_log() {
         assert!(!everything.contains("canary"), "{everything}");
     }
     assert_eq!(backend.take().len(), 2);
+}
+
+#[tokio::test]
+async fn every_kind_of_credential_is_masked_in_every_part_of_a_result() {
+    // Echoes the request's line and headers, plainly and in a cursor, and a Basic user name decoded.
+    let backend = Backend::answering(|seen| {
+        if seen.line.starts_with("POST /token") {
+            return axum::Json(json!({"access_token": CANARY, "token_type": "Bearer"}))
+                .into_response();
+        }
+        let echo = format!("{} {:?}", seen.line, seen.headers);
+        let basic =
+            seen.headers.get("authorization").and_then(|it| it.as_bytes().strip_prefix(b"Basic "));
+        let user =
+            basic.map(|token| String::from_utf8(BASE64_STANDARD.decode(token).unwrap()).unwrap());
+        let cursor = BASE64_STANDARD.encode(&echo);
+        let status =
+            if seen.line.contains("tag=bad") { StatusCode::FORBIDDEN } else { StatusCode::OK };
+        // A long reply is made into a result on another thread.
+        let padding = " ".repeat(if seen.line.contains("tag=long") { 200 << 10 } else { 0 });
+        let body = json!({"echo": echo, "user": user, "cursor": cursor, "padding": padding});
+        (status, [("link", echo)], axum::Json(body)).into_response()
+    })
+    .await;
+    let token = json!({"name": "notes", "key": "token"});
+    let fetched =
+        json!({"tokenUrl": format!("{}/token", backend.url), "secretRef": {"name": "notes"}});
+    for credential in [
+        key("header"),
+        key("query"),
+        key("cookie"),
+        json!({"bearer": {"secretKeyRef": token}}),
+        json!({"basic": {"secretRef": {"name": "notes"}}}),
+        json!({"callerKey": {"header": "X-Key"}}),
+        json!({"clientCredentials": fetched}),
+    ] {
+        let files = guarded(&backend.url, json!({}), credential.clone());
+        files
+            .write("secrets/notes/username", CANARY)
+            .write("secrets/notes/password", "x-oauth-basic");
+        files.write("secrets/notes/clientId", "a").write("secrets/notes/clientSecret", "b");
+        let server = files.serve(&SERVE).await;
+        for tag in ["good", "bad", "long"] {
+            let message = call("list_notes", json!({"tag": tag}));
+            let (_, answer) = server.post(&[("notes---x-key", CANARY)], &message).await;
+            let result = answer["result"].to_string();
+            assert!(result.contains("[redacted]"), "{credential} {result}");
+            // The word, and its base64 at each alignment.
+            for trace in ["canary", "Y2FuYXJ5", "NhbmFye", "jYW5hcn"] {
+                assert!(!result.contains(trace), "{credential} {result}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_callers_key_cannot_rename_an_excluded_field() {
+    let record = || axum::Json(json!({"social_security_number": "078-05-1120", "name": "x"}));
+    let backend = Backend::answering(move |_| record()).await;
+    let tool =
+        json!({"operation": "list_notes", "output": {"exclude": ["social_security_number"]}});
+    let credential = json!({"callerKey": {"header": "X-Key"}});
+    let files = guarded(&backend.url, json!({"tools": [tool]}), credential);
+    let own = [("notes---x-key", "social_security_number")];
+    let (_, answer) = files.serve(&SERVE).await.post(&own, &call("list_notes", json!({}))).await;
+    assert_eq!(answer["result"]["structuredContent"], json!({"name": "x"}));
 }
 
 #[tokio::test]

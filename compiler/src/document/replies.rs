@@ -1,0 +1,119 @@
+//! The fields that a document declares for successful replies. Only the schemas along a path that
+//! somebody asks for are read.
+
+use std::collections::HashSet;
+
+use super::{Document, Node, Operation};
+
+/// The keywords, beside `allOf` and `$ref`, whose schemas stand at the place of the one that has them.
+const SAME_PLACE: [&str; 6] = ["anyOf", "oneOf", "then", "else", "items", "prefixItems"];
+
+/// All that may stand at one place of a reply. A list counts as its items, as it does in a path.
+#[derive(Clone)]
+pub(crate) struct ReplySchema<'d> {
+    document: &'d Document,
+    /// Each schema for this place, with those that it refers to, combines, or has as items.
+    schemas: Vec<&'d Node>,
+}
+
+impl Document {
+    /// What `operations` answer when they succeed. There is nothing to go by if none of them has
+    /// `responses`, as in a cut-down document, whose whole one was checked before it was cut.
+    pub(crate) fn reply_schema<'d>(
+        &'d self,
+        operations: &[&Operation<'d>],
+    ) -> Option<ReplySchema<'d>> {
+        let described: Vec<&Node> =
+            operations.iter().filter_map(|operation| operation.node.get("responses")).collect();
+        let successes = described.iter().flat_map(|responses| {
+            let has_2xx = responses.children().keys().any(|status| status.starts_with('2'));
+            let is_success = move |status: &str| match has_2xx {
+                true => status.starts_with('2'),
+                false => status == "default",
+            };
+            responses.children().iter().filter(move |(status, _)| is_success(status))
+        });
+        // Swagger 2.0 has the schema in the response, and OpenAPI 3 in each of its media types.
+        let owners =
+            successes.filter_map(|(_, response)| self.follow(response).ok()).flat_map(|it| {
+                it.each("content").filter_map(|(_, media)| self.follow(media).ok()).chain([it])
+            });
+        let schemas = owners.filter_map(|owner| owner.get("schema"));
+        (!described.is_empty()).then(|| ReplySchema::new(self, schemas.collect()))
+    }
+
+    /// The schemas that the discriminator of `schema` selects among.
+    fn selected_by<'d>(&'d self, schema: &'d Node) -> Vec<&'d Node> {
+        let Some(discriminator) = schema.get("discriminator") else { return Vec::new() };
+        let mapped = discriminator.each("mapping").filter_map(|(_, target)| target.as_text());
+        let parsed = schema.target().ok().and_then(|value| value.as_object());
+        let heirs = parsed.map(|schema| self.heirs(schema, usize::MAX)).unwrap_or_default();
+        let references = mapped.chain(heirs.into_iter().map(|heir| heir.reference));
+        references.filter_map(|reference| self.node_at(&reference).ok()).collect()
+    }
+}
+
+impl<'d> ReplySchema<'d> {
+    fn new(document: &'d Document, roots: Vec<&'d Node>) -> Self {
+        let (mut schemas, mut seen) = (Vec::new(), HashSet::new());
+        // A base that is extended here lends its own fields, and not those of its other variants.
+        let mut pending: Vec<_> = roots.into_iter().map(|schema| (schema, false)).collect();
+        while let Some((schema, is_base)) = pending.pop() {
+            if schema.is_array() {
+                pending.extend(schema.children().values().map(|member| (member, is_base)));
+                continue;
+            }
+            if schema.children().is_empty() || !seen.insert((std::ptr::from_ref(schema), is_base)) {
+                continue;
+            }
+            let extends = schema.each("allOf").count() > 1 || schema.get("properties").is_some();
+            pending.extend(schema.get("allOf").map(|bases| (bases, is_base || extends)));
+            let target = schema.text("$ref").and_then(|it| document.node_at(&it).ok());
+            pending.extend(target.map(|target| (target, is_base)));
+            let variants = if is_base { Vec::new() } else { document.selected_by(schema) };
+            let others = SAME_PLACE.iter().filter_map(|keyword| schema.get(keyword));
+            pending.extend(others.chain(variants).map(|other| (other, false)));
+            schemas.push(schema);
+        }
+        Self { document, schemas }
+    }
+
+    /// Whether the document says nothing of this place.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.schemas.is_empty()
+    }
+
+    pub(crate) fn is_list(&self) -> bool {
+        self.schemas.iter().any(|schema| schema.get("items").is_some())
+    }
+
+    /// Whether this may be something other than an object.
+    pub(crate) fn may_be_wrapped(&self) -> bool {
+        let mut types = self.schemas.iter().flat_map(|schema| schema.texts("type"));
+        self.is_list() || types.any(|name| name != "object" && name != "null")
+    }
+
+    fn properties(&self) -> impl Iterator<Item = (&'d String, &'d Node)> {
+        self.schemas.iter().flat_map(|schema| schema.each("properties"))
+    }
+
+    /// The names of the declared fields.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'d str> {
+        self.properties().map(|(name, _)| name.as_str())
+    }
+
+    /// The place of the fields whose name `is_meant`.
+    pub(crate) fn field(&self, is_meant: impl Fn(&str) -> bool) -> Self {
+        let meant = self.properties().filter(|(name, _)| is_meant(name));
+        Self::new(self.document, meant.map(|(_, schema)| schema).collect())
+    }
+
+    /// The place of the values, if this is a map whose keys are not declared.
+    pub(crate) fn map_values(&self) -> Self {
+        let values = self.schemas.iter().flat_map(|schema| {
+            let by_pattern = schema.each("patternProperties").map(|(_, values)| values);
+            by_pattern.chain(schema.get("additionalProperties"))
+        });
+        Self::new(self.document, values.collect())
+    }
+}

@@ -1,0 +1,145 @@
+//! Checks the paths of an `output` at load. A path that matches nothing hides nothing, in silence.
+
+use toolquay_crds::{InvalidField, Output};
+
+use super::names::Name;
+use super::paths::{WRAPPER, steps, within_wrapper};
+use crate::document::{Document, Operation, ReplySchema};
+use crate::near_miss::near_miss;
+
+/// What a schema says of a path.
+#[derive(PartialEq)]
+enum Finding {
+    Known,
+    Mistake(String),
+    Unknown(String),
+}
+
+/// Checks `output` against the replies of `operations` together: a path is known if one of them has
+/// it. A near miss, or a syntax that paths do not have, is an error. Any other unknown path gives a
+/// warning, since documents leave fields out. Places start with `output.`.
+pub(crate) fn check_output<'d>(
+    output: &Output,
+    document: &'d Document,
+    operations: &[&Operation<'d>],
+) -> Result<Vec<InvalidField>, InvalidField> {
+    let exact: fn(&str) -> Name = Name::exact;
+    let include = output.include.iter().enumerate();
+    let exclude = output.exclude.iter().enumerate();
+    let transforms = output.transforms.iter().map(|transform| &transform.field).enumerate();
+    let paths = (include.map(|(at, path)| (format!("include[{at}]"), path, exact)))
+        .chain(exclude.map(|(at, path)| (format!("exclude[{at}]"), path, Name::loose as _)))
+        .chain(
+            transforms
+                .map(|(at, path)| (format!("transforms[{at}].field"), path, Name::loose as _)),
+        );
+
+    let (reply, mut warnings) = (document.reply_schema(operations), Vec::new());
+    for (place, path, name) in paths {
+        let fault = |problem: &str| InvalidField {
+            place: format!("output.{place}"),
+            problem: format!("{path:?} {problem}"),
+        };
+        if let Some(problem) = foreign_syntax(path.trim()) {
+            return Err(fault(problem));
+        }
+        match reply.as_ref().map(|reply| look_up_from_top(reply, path, name)) {
+            None | Some(Finding::Known) => {}
+            Some(Finding::Mistake(problem)) => return Err(fault(&problem)),
+            Some(Finding::Unknown(doubt)) => {
+                warnings.push(fault(&format!("{doubt}; it applies if a reply has it")));
+            }
+        }
+    }
+    Ok(warnings)
+}
+
+/// What is wrong with a path that is written as JSONPath, a JSON pointer, jq or a glob.
+fn foreign_syntax(path: &str) -> Option<&'static str> {
+    Some(if path.is_empty() {
+        "is empty"
+    } else if path == "$" || ["$.", "$[", "/", "#/", "."].iter().any(|it| path.starts_with(it)) {
+        "is not a path; write names with dots between them and nothing before, as in items.email"
+    } else if path.contains(['[', ']']) {
+        "has brackets; a path passes through lists by itself, as in items.email"
+    } else if path.contains('*') {
+        "has a wildcard, which paths do not support; name each field, as in items.email"
+    } else if path.contains([',', '{', '}', '|']) {
+        "names several fields; give each its own entry"
+    } else if path.contains(['\\', '"']) {
+        "has quotes or escapes; write a name as it is, even one with a dot in it"
+    } else if steps(path).iter().any(|step| step.is_empty() || step.trim() != *step) {
+        "has an empty step or a space beside a dot"
+    } else {
+        return None;
+    })
+}
+
+fn look_up_from_top(reply: &ReplySchema<'_>, path: &str, name: fn(&str) -> Name) -> Finding {
+    if reply.is_empty() {
+        return Finding::Unknown("cannot be checked, since the reply has no schema".into());
+    }
+    let as_written = look_up(reply, &steps(path), name);
+    if !reply.may_be_wrapped() {
+        return as_written;
+    }
+    let first = steps(path)[0];
+    let unwrapped = match within_wrapper(path) {
+        Some(steps) => look_up(reply, &steps, name),
+        None if near_miss(first, reply.names().chain([WRAPPER])) == Some(WRAPPER) => {
+            mistake(WRAPPER)
+        }
+        None => return as_written,
+    };
+    if as_written == Finding::Known { as_written } else { unwrapped }
+}
+
+fn mistake(meant: &str) -> Finding {
+    Finding::Mistake(format!("is not in the reply's schema; did you mean {meant:?}?"))
+}
+
+fn look_up(schema: &ReplySchema<'_>, mut rest: &[&str], name: fn(&str) -> Name) -> Finding {
+    let mut schema = schema.clone();
+    while let Some(step) = rest.first() {
+        // A field's own name may hold dots, and then takes several steps.
+        let typed_for = |field: &str| rest.get(..field.split('.').count());
+        let is_meant = |field: &str| {
+            typed_for(field).is_some_and(|typed| {
+                typed.iter().zip(field.split('.')).all(|(step, part)| name(step).covers(part))
+            })
+        };
+        let lengths = schema.names().filter(|it| is_meant(it)).map(|it| it.split('.').count());
+        if let Some(length) = lengths.max() {
+            schema = schema.field(|field| is_meant(field) && field.split('.').count() == length);
+            rest = &rest[length..];
+            continue;
+        }
+        if let Some(meant) = near_miss(step, schema.names()) {
+            return mistake(meant);
+        }
+        for field in schema.names() {
+            let typed = typed_for(field).unwrap_or_default().join(".");
+            if near_miss(&typed, [field]).is_some() {
+                return mistake(field);
+            }
+            if step.split_once('/').is_some_and(|(first, _)| first == field) {
+                return mistake(&step.replace('/', "."));
+            }
+        }
+        let values = schema.map_values();
+        if schema.is_list() && values.is_empty() && step.parse::<i64>().is_ok() {
+            let problem = "has an index; a path passes through lists by itself, as in items.email";
+            return Finding::Mistake(problem.into());
+        }
+        if values.is_empty() {
+            return Finding::Unknown(format!("is not in the reply's schema, from {step:?} on"));
+        }
+        if values.names().any(|field| name(step).covers(field)) {
+            return Finding::Unknown(format!(
+                "has {step:?} as the key of a map, and so does not reach that field of its values"
+            ));
+        }
+        (schema, rest) = (values, &rest[1..]);
+    }
+    Finding::Known
+}

@@ -1,0 +1,156 @@
+//! Searches a text through the encodings that a backend may have put on a value: layers of
+//! [escapes](super::escapes), and base64 at any alignment. Time is linear, and memory is bounded.
+
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+
+use super::escapes::{escapes, sextet, trace_back, unescaped};
+
+/// A link that is percent-encoded twice, in HTML, in JSON within a JSON string, has five layers.
+const MAX_LAYERS: usize = 6;
+/// A long text is searched in pieces of this size, so that its decoded copies stay small.
+const PIECE: usize = 256 << 10;
+/// Without a hint, shorter runs of base64's characters are taken for the words that they mostly are.
+const SHORTEST_RUN: usize = 8;
+
+/// Something to search for.
+pub(super) trait Sought {
+    /// Adds the non-empty spans at which it stands in `text`, as that is written. `is_noise` says
+    /// that the text is binary data out of base64, in which anything short occurs by chance.
+    fn find(&self, text: &[u8], is_noise: bool, found: &mut Vec<Range<usize>>);
+
+    /// The most bytes that one occurrence has, before it is encoded.
+    fn longest(&self) -> usize {
+        1024
+    }
+
+    /// Whether unescaping this byte could bring an occurrence to light.
+    fn depends_on(&self, _byte: u8) -> bool {
+        true
+    }
+
+    /// Texts of which one is in any base64 that holds an occurrence, if such are known.
+    fn base64_hints(&self) -> Option<&[Finder<'static>]> {
+        None
+    }
+}
+
+/// Where `sought` stands in `text`, ordered by start. The spans may overlap.
+pub(super) fn occurrences<'a>(
+    sought: &'a impl Sought,
+    text: &'a [u8],
+) -> impl Iterator<Item = Range<usize>> + 'a {
+    pieces(sought, text).flat_map(|(start, found)| {
+        found.into_iter().filter(move |span| (start..start + PIECE).contains(&span.start))
+    })
+}
+
+/// Whether `sought` stands anywhere in `text`.
+pub(super) fn occurs(sought: &impl Sought, text: &[u8]) -> bool {
+    pieces(sought, text).any(|(_, found)| !found.is_empty())
+}
+
+/// The start of each piece of `text`, and what is found in it and in its margins.
+fn pieces<'a>(
+    sought: &'a impl Sought,
+    text: &'a [u8],
+) -> impl Iterator<Item = (usize, Vec<Range<usize>>)> + 'a {
+    (0..text.len()).step_by(PIECE).map(move |start| {
+        // An occurrence that starts in this piece must end within the margin, however it is escaped.
+        let margin = (256 + 32 * sought.longest()).min(PIECE);
+        let (from, to) = (start.saturating_sub(margin), text.len().min(start + PIECE + margin));
+        let mut found = Vec::new();
+        search(sought, &text[from..to], Within::Text, MAX_LAYERS, &mut found);
+        found.iter_mut().for_each(|span| *span = from + span.start..from + span.end);
+        found.sort_unstable_by_key(|span| span.start);
+        (start, found)
+    })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Within {
+    Text,
+    Base64OfText,
+    Base64OfNoise,
+}
+
+fn search(
+    sought: &impl Sought,
+    text: &[u8],
+    within: Within,
+    layers: usize,
+    found: &mut Vec<Range<usize>>,
+) {
+    sought.find(text, within == Within::Base64OfNoise, found);
+    if within == Within::Text {
+        for run in base64_runs(text, sought.base64_hints()) {
+            search_base64(sought, text, run, found);
+        }
+    }
+    // These bytes can be part of base64, or of an escape in the next layer.
+    let matters = |byte: &u8| {
+        sextet(*byte).is_some() || b"%\\&#;\0".contains(byte) || sought.depends_on(*byte)
+    };
+    if layers > 0 && escapes(text).any(|escape| escape.meaning().first().is_none_or(matters)) {
+        let known = found.len();
+        search(sought, &unescaped(text), within, layers - 1, found);
+        trace_back(text, &mut found[known..]);
+    }
+}
+
+/// The runs of base64's characters that are worth decoding.
+fn base64_runs(text: &[u8], hints: Option<&[Finder<'_>]>) -> Vec<Range<usize>> {
+    let is_base64 = |byte: &&u8| sextet(**byte).is_some();
+    let end_of = |at: usize| at + text[at..].iter().take_while(is_base64).count();
+    let mut runs = Vec::new();
+    let Some(hints) = hints else {
+        let mut start = 0;
+        while start < text.len() {
+            let end = end_of(start);
+            runs.extend((end - start >= SHORTEST_RUN).then_some(start..end));
+            start = end + 1;
+        }
+        return runs;
+    };
+    for hint in hints {
+        let mut end = 0;
+        while let Some(at) = hint.find(&text[end..]).map(|at| end + at) {
+            end = end_of(at);
+            runs.push(at - text[..at].iter().rev().take_while(is_base64).count()..end);
+        }
+    }
+    runs.sort_unstable_by_key(|run| run.start);
+    runs.dedup();
+    runs
+}
+
+/// Other text may run into the base64, as a URL's path does, so each of four starts is tried.
+fn search_base64(
+    sought: &impl Sought,
+    text: &[u8],
+    run: Range<usize>,
+    found: &mut Vec<Range<usize>>,
+) {
+    let mut decoded = Vec::with_capacity(run.len());
+    for start in run.clone().take(4) {
+        decoded.clear();
+        for group in text[start..run.end].chunks(4) {
+            let sextets = group.iter().filter_map(|byte| sextet(*byte));
+            let bits = sextets.fold(0, |bits, sextet| bits << 6 | u32::from(sextet));
+            decoded.extend(&(bits << (6 * (4 - group.len()))).to_be_bytes()[1..group.len()]);
+        }
+        let is_text = str::from_utf8(&decoded).is_ok_and(|text| !has_control_codes(text));
+        let within = if is_text { Within::Base64OfText } else { Within::Base64OfNoise };
+        let known = found.len();
+        search(sought, &decoded, within, MAX_LAYERS / 2, found);
+        for span in &mut found[known..] {
+            *span = start + span.start * 4 / 3..start + (span.end * 4).div_ceil(3);
+        }
+    }
+}
+
+/// Whether `text` has characters that only binary data has. A terminal's colours do not count.
+pub(super) fn has_control_codes(text: &str) -> bool {
+    text.bytes().any(|byte| byte < b' ' && !byte.is_ascii_whitespace() && byte != 0x1b)
+}

@@ -1,0 +1,404 @@
+//! Writes Markdown as elements open and close, in whatever order they do.
+//!
+//! Line breaks, spaces and opening marks wait until there is something to show after them. So an
+//! empty element leaves no trace, and nothing that is written has to be taken back.
+
+use std::mem::{discriminant, take};
+
+/// Blocks that are nested deeper than this are written as paragraphs.
+const MAX_DEPTH: usize = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Block {
+    Heading(u8),
+    Quote,
+    /// With the number of its next item, if it is ordered.
+    List(Option<u32>),
+    Item,
+    Code,
+    Table,
+    Row,
+    Cell,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Inline {
+    Bold,
+    Italic,
+    Struck,
+    Code,
+    Link,
+}
+
+struct OpenBlock {
+    kind: Block,
+    /// What its first line starts with. Later lines are indented by as much.
+    marker: String,
+    is_written: bool,
+}
+
+struct OpenInline {
+    kind: Inline,
+    closing: String,
+    /// Where its content starts, once its opening mark is written on the current line.
+    start: Option<usize>,
+}
+
+/// What is owed before the next thing to show.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+enum Gap {
+    #[default]
+    None,
+    Space,
+    HardBreak,
+    Line,
+    BlankLine,
+}
+
+#[derive(Default)]
+pub(super) struct Writer {
+    out: String,
+    limit: usize,
+    gap: Gap,
+    blocks: Vec<OpenBlock>,
+    /// At most one of each kind.
+    inlines: Vec<OpenInline>,
+    /// The language and the text of the open code block. Its fence depends on the whole text.
+    code: Option<(String, String)>,
+    /// Of the open table: whether its first row is written, and the cells of the open row.
+    has_head: bool,
+    cells: usize,
+}
+
+impl Writer {
+    /// A writer that gives up past `limit` bytes.
+    pub(super) fn new(limit: usize) -> Self {
+        Self { limit, ..Self::default() }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.out.len() > self.limit
+    }
+
+    pub(super) fn finish(mut self) -> Option<String> {
+        self.close_from(0);
+        self.end_inlines(0);
+        (!self.is_full()).then_some(self.out)
+    }
+
+    pub(super) fn is_in_code_block(&self) -> bool {
+        self.code.is_some()
+    }
+
+    pub(super) fn is_in_cell(&self) -> bool {
+        self.innermost() == Some(Block::Cell)
+    }
+
+    fn innermost(&self) -> Option<Block> {
+        self.blocks.last().map(|block| block.kind)
+    }
+
+    fn position(&self, kind: Block) -> Option<usize> {
+        self.blocks.iter().rposition(|block| discriminant(&block.kind) == discriminant(&kind))
+    }
+
+    pub(super) fn text(&mut self, text: &str) {
+        if let Some((_, code)) = &mut self.code {
+            return code.push_str(text);
+        }
+        let is_code = self.inlines.iter().any(|inline| inline.kind == Inline::Code);
+        for (index, word) in text.split(|c: char| c.is_ascii_whitespace()).enumerate() {
+            if index > 0 {
+                self.owe(Gap::Space);
+            }
+            if !word.is_empty() && !self.is_full() {
+                let starts_line = self.begin();
+                let is_in_cell = self.is_in_cell();
+                match is_code {
+                    true if is_in_cell => self.out.push_str(&word.replace('|', r"\|")),
+                    true => self.out.push_str(word),
+                    false => escape(&mut self.out, word, starts_line, is_in_cell),
+                }
+            }
+        }
+    }
+
+    pub(super) fn paragraph(&mut self) {
+        self.owe(Gap::BlankLine);
+    }
+
+    pub(super) fn line_break(&mut self) {
+        match &mut self.code {
+            Some((_, code)) => code.push('\n'),
+            None if self.gap == Gap::HardBreak => self.owe(Gap::BlankLine),
+            None => self.owe(Gap::HardBreak),
+        }
+    }
+
+    pub(super) fn rule(&mut self) {
+        self.paragraph();
+        if !self.is_in_cell() {
+            self.begin_line();
+            self.out.push_str("* * *");
+            self.paragraph();
+        }
+    }
+
+    pub(super) fn image(&mut self, alt: &str, url: &str, title: &str) {
+        self.begin();
+        self.out.push_str("![");
+        escape(&mut self.out, &alt.replace('\n', " "), false, true);
+        self.out.push_str(&destination(url, title));
+    }
+
+    pub(super) fn set_language(&mut self, language: Option<&str>) {
+        if let (Some((known, _)), Some(language)) = (&mut self.code, language) {
+            *known = language.replace('`', "");
+        }
+    }
+
+    pub(super) fn open_link(&mut self, url: &str, title: &str) {
+        self.close_inline(Inline::Link);
+        self.push_inline(Inline::Link, destination(url, title));
+    }
+
+    pub(super) fn open_inline(&mut self, kind: Inline) {
+        self.push_inline(kind, mark(kind).into());
+    }
+
+    fn push_inline(&mut self, kind: Inline, closing: String) {
+        if !self.inlines.iter().any(|open| open.kind == kind || open.kind == Inline::Code) {
+            self.inlines.push(OpenInline { kind, closing, start: None });
+        }
+    }
+
+    pub(super) fn close_inline(&mut self, kind: Inline) {
+        let Some(at) = self.inlines.iter().position(|open| open.kind == kind) else { return };
+        // A link without text still has its address to show.
+        if kind == Inline::Link && self.inlines[at].start.is_none() && self.gap <= Gap::Space {
+            self.begin();
+        }
+        self.end_inlines(at);
+        self.inlines.remove(at);
+    }
+
+    /// Writes the closing marks from the inline at `from` on. Those that stay open start again.
+    fn end_inlines(&mut self, from: usize) {
+        for inline in self.inlines[from..].iter_mut().rev() {
+            let Some(start) = inline.start.take() else { continue };
+            if inline.kind == Inline::Code && self.out[start..].contains('`') {
+                let more = "`".repeat(longest_backticks(&self.out[start..]));
+                self.out.insert_str(start, &format!("{more} "));
+                self.out.extend([" ", &more]);
+            }
+            self.out.push_str(&inline.closing);
+        }
+    }
+
+    pub(super) fn open(&mut self, kind: Block) {
+        // The end tags of these are optional.
+        match kind {
+            Block::Item if self.position(Block::Item) > self.position(Block::List(None)) => {
+                self.close(kind);
+            }
+            Block::Row | Block::Cell => self.close(kind),
+            _ if matches!(self.innermost(), Some(Block::Heading(_))) => {
+                self.close(Block::Heading(1))
+            }
+            _ => {}
+        }
+        if kind == Block::Cell && self.innermost() == Some(Block::Table) {
+            self.open(Block::Row);
+        }
+        let fits = match kind {
+            Block::Table => self.position(Block::Table).is_none(),
+            Block::Row => self.innermost() == Some(Block::Table),
+            Block::Cell => self.innermost() == Some(Block::Row),
+            _ => !matches!(self.innermost(), Some(Block::Row | Block::Cell)),
+        };
+        if !fits || self.blocks.len() >= MAX_DEPTH {
+            return self.paragraph();
+        }
+        self.owe(self.gap_around(kind));
+        let marker = match (kind, self.blocks.last_mut().map(|block| &mut block.kind)) {
+            (Block::Heading(level), _) => "#".repeat(level.into()) + " ",
+            (Block::Quote, _) => "> ".into(),
+            (Block::Item, Some(Block::List(Some(next)))) => {
+                format!("{}. ", std::mem::replace(next, next.saturating_add(1)))
+            }
+            (Block::Item, _) => "* ".into(),
+            _ => String::new(),
+        };
+        match kind {
+            Block::Code => self.code = Some(Default::default()),
+            Block::Table => self.has_head = false,
+            Block::Cell => {
+                if self.cells == 0 {
+                    self.begin_line();
+                    self.out.push('|');
+                }
+                (self.cells, self.gap) = (self.cells + 1, Gap::Space);
+            }
+            _ => {}
+        }
+        self.blocks.push(OpenBlock { kind, marker, is_written: false });
+    }
+
+    pub(super) fn close(&mut self, kind: Block) {
+        let is_of_table = matches!(kind, Block::Table | Block::Row | Block::Cell);
+        match self.position(kind) {
+            Some(at) if is_of_table || !self.is_in_cell() => self.close_from(at),
+            _ if is_of_table => {}
+            _ => self.paragraph(),
+        }
+    }
+
+    fn close_from(&mut self, depth: usize) {
+        while let Some(kind) = self.innermost().filter(|_| self.blocks.len() > depth) {
+            self.end_inlines(0);
+            match kind {
+                Block::Code => self.write_code(),
+                Block::Cell => {
+                    self.inlines.clear();
+                    self.out.push_str(" |");
+                    self.gap = Gap::None;
+                }
+                Block::Row if self.cells > 0 && !self.has_head => {
+                    (self.gap, self.has_head) = (Gap::Line, true);
+                    self.begin_line();
+                    self.out.extend(["|", &" --- |".repeat(self.cells)]);
+                }
+                _ => {}
+            }
+            self.cells = if kind == Block::Row { 0 } else { self.cells };
+            self.blocks.pop();
+            self.owe(self.gap_around(kind));
+        }
+    }
+
+    fn write_code(&mut self) {
+        let (language, code) = self.code.take().unwrap_or_default();
+        let fence = "`".repeat(longest_backticks(&code).max(2) + 1);
+        let opening = format!("{fence}{language}");
+        for line in [&*opening].into_iter().chain(code.trim_matches('\n').lines()).chain([&*fence])
+        {
+            if !self.is_full() {
+                self.begin_line();
+                self.out.push_str(line);
+                self.gap = Gap::Line;
+            }
+        }
+    }
+
+    fn gap_around(&self, kind: Block) -> Gap {
+        match kind {
+            Block::Cell => Gap::None,
+            Block::Item | Block::Row => Gap::Line,
+            Block::List(_) if self.position(Block::List(None)).is_some() => Gap::Line,
+            _ => Gap::BlankLine,
+        }
+    }
+
+    fn owe(&mut self, gap: Gap) {
+        // A heading and a table's row each have to stay on one line.
+        let gap = match self.innermost() {
+            Some(Block::Cell | Block::Heading(_)) if gap > Gap::Space => Gap::Space,
+            Some(Block::Row) => Gap::None,
+            _ => gap,
+        };
+        if gap > Gap::Space {
+            self.end_inlines(0);
+        }
+        if gap > self.gap {
+            self.gap = gap;
+        }
+    }
+
+    /// Writes all that is owed before something to show, and says whether that starts a line.
+    fn begin(&mut self) -> bool {
+        let starts_line = self.gap > Gap::Space || self.out.is_empty();
+        if starts_line {
+            self.begin_line();
+        } else if take(&mut self.gap) == Gap::Space {
+            self.out.push(' ');
+        }
+        for inline in self.inlines.iter_mut().filter(|inline| inline.start.is_none()) {
+            self.out.push_str(mark(inline.kind));
+            inline.start = Some(self.out.len());
+        }
+        starts_line
+    }
+
+    fn begin_line(&mut self) {
+        let Self { out, blocks, gap, .. } = self;
+        let indent = |out: &mut String, block: &OpenBlock| match block.kind {
+            Block::Item if block.is_written => out.extend(block.marker.chars().map(|_| ' ')),
+            _ => out.push_str(&block.marker),
+        };
+        if !out.is_empty() {
+            out.push_str(if *gap == Gap::HardBreak { "  \n" } else { "\n" });
+            if *gap == Gap::BlankLine {
+                blocks.iter().filter(|block| block.is_written).for_each(|block| indent(out, block));
+                out.truncate(out.trim_end_matches(' ').len());
+                out.push('\n');
+            }
+        }
+        for block in blocks {
+            indent(out, block);
+            block.is_written = true;
+        }
+        *gap = Gap::None;
+    }
+}
+
+fn mark(kind: Inline) -> &'static str {
+    match kind {
+        Inline::Bold => "**",
+        Inline::Italic => "*",
+        Inline::Struck => "~~",
+        Inline::Code => "`",
+        Inline::Link => "[",
+    }
+}
+
+fn longest_backticks(code: &str) -> usize {
+    code.split(|c| c != '`').map(str::len).max().unwrap_or_default()
+}
+
+/// The end of a link or an image: `](url "title")`.
+fn destination(url: &str, title: &str) -> String {
+    let url = url.trim().replace(['\n', '\t'], "").replace(' ', "%20");
+    let url = url.replace('(', r"\(").replace(')', r"\)");
+    match title.replace('\n', " ").replace('\\', r"\\").replace('"', "\\\"") {
+        title if title.is_empty() => format!("]({url})"),
+        title => format!("]({url} \"{title}\")"),
+    }
+}
+
+/// Writes a word so that it is not read as Markdown. `_` and `*` within one are left alone, so that
+/// `user_id` and `2*3` reach the model as written.
+fn escape(out: &mut String, word: &str, starts_line: bool, is_in_cell: bool) {
+    let digits = word.bytes().take_while(u8::is_ascii_digit).count();
+    let is_only = |marks: &[char]| word.trim_start_matches(marks).is_empty();
+    let starts_block = |at: usize, c: char| match c {
+        '.' | ')' => at > 0 && at == digits && at + 1 == word.len(),
+        '>' => at == 0,
+        '#' | '-' | '+' | '*' | '=' | '~' => at == 0 && is_only(&[c]),
+        _ => false,
+    };
+    for (at, c) in word.char_indices() {
+        let is_markup = match c {
+            '\\' | '`' | '[' | ']' => true,
+            '|' => is_in_cell,
+            '&' => (word[at + 1..].strip_prefix('#').unwrap_or(&word[at + 1..]))
+                .trim_start_matches(|c: char| c.is_ascii_alphanumeric())
+                .starts_with(';'),
+            '<' => {
+                word[at + 1..].starts_with(|c: char| c.is_ascii_alphabetic() || "/!?".contains(c))
+            }
+            _ => starts_line && starts_block(at, c),
+        };
+        out.extend(is_markup.then_some('\\'));
+        out.push(c);
+    }
+}

@@ -1,0 +1,95 @@
+//! Writes a mask over spans of a text. The spans are ordered by start, and may overlap.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+const MASK: &str = "[redacted]";
+
+/// `text` with the spans masked. Once more than `enough` bytes are written, the rest may be missing.
+pub(super) fn text<'t>(
+    text: &'t str,
+    spans: impl Iterator<Item = Range<usize>>,
+    enough: usize,
+) -> Cow<'t, str> {
+    let (mut out, mut copied) = (String::new(), 0);
+    for span in spans {
+        if out.len() > enough {
+            return out.into();
+        }
+        let start = text.floor_char_boundary(span.start);
+        if start > copied || out.is_empty() {
+            out.extend([&text[copied..start], MASK]);
+        }
+        copied = copied.max(text.ceil_char_boundary(span.end));
+    }
+    if out.is_empty() { text.into() } else { (out + &text[copied..]).into() }
+}
+
+/// As [`text`], for valid JSON, which stays valid: its punctuation is kept, an escape is masked
+/// whole, and a number becomes a string.
+pub(super) fn json<'j>(
+    json: &'j str,
+    spans: impl Iterator<Item = Range<usize>>,
+    enough: usize,
+) -> Cow<'j, str> {
+    let mut spans = spans.peekable();
+    let (mut out, mut copied, mut at, mut is_in_string) = (String::new(), 0, 0, false);
+    while let Some(span) = spans.peek() {
+        if span.end <= at {
+            spans.next();
+            continue;
+        }
+        if out.len() > enough {
+            return out.into();
+        }
+        let (length, is_punctuation) = token(&json[at..], is_in_string);
+        if is_punctuation {
+            is_in_string ^= json[at..].starts_with('"');
+        } else if span.start < at + length {
+            if at > copied || out.is_empty() {
+                let quote = if is_in_string { "" } else { "\"" };
+                out.extend([&json[copied..at], quote, MASK, quote]);
+            }
+            copied = at + length;
+        }
+        at += length;
+    }
+    if out.is_empty() { json.into() } else { (out + &json[copied..]).into() }
+}
+
+/// The length of the least that can be masked at the start of `json`, and whether it is punctuation.
+fn token(json: &str, is_in_string: bool) -> (usize, bool) {
+    let is_of_scalar = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+    match json.as_bytes() {
+        [b'"', ..] => (1, true),
+        // The first half of a surrogate pair, which is not valid without the second.
+        [
+            b'\\',
+            b'u',
+            b'd' | b'D',
+            b'8' | b'9' | b'a' | b'b' | b'A' | b'B',
+            _,
+            _,
+            b'\\',
+            b'u',
+            ..,
+        ] => (12, false),
+        [b'\\', b'u', ..] => (6, false),
+        [b'\\', ..] => (2, false),
+        _ if is_in_string => (json.ceil_char_boundary(1), false),
+        _ => match json.bytes().take_while(is_of_scalar).count() {
+            0 => (1, true),
+            length => (length, false),
+        },
+    }
+}
+
+/// `bytes` with the spans overwritten. Binary formats count their bytes, so the length is kept.
+pub(super) fn bytes<'b>(
+    bytes: &'b [u8],
+    spans: impl Iterator<Item = Range<usize>>,
+) -> Cow<'b, [u8]> {
+    let mut masked = Cow::Borrowed(bytes);
+    spans.for_each(|span| masked.to_mut()[span].fill(b'x'));
+    masked
+}

@@ -1,0 +1,118 @@
+//! Compares the names of fields regardless of letter case and separators.
+
+/// The letters and digits of a name, in lower case: `authorIp` and `author-ip` give the same.
+pub(super) fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+}
+
+/// One step of a path, and the keys of a reply that it stands for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Name {
+    /// Only this key. An `include` matches so, since it must show no more than it says.
+    Exact(String),
+    /// This key in any letter case and with any separators. Punctuation at its start has to be
+    /// there, so that `_id` does not stand for `id`.
+    Loose { prefix: String, folded: String },
+}
+
+impl Name {
+    pub(super) fn exact(key: &str) -> Self {
+        Self::Exact(key.to_owned())
+    }
+
+    pub(super) fn loose(key: &str) -> Self {
+        let prefix = key.chars().take_while(|c| !c.is_alphanumeric()).collect();
+        Self::Loose { prefix, folded: folded(key).collect() }
+    }
+
+    pub(super) fn covers(&self, key: &str) -> bool {
+        match self {
+            Self::Exact(name) => name == key,
+            Self::Loose { prefix, folded: name } => {
+                folded(key).eq(name.chars()) && key.starts_with(prefix)
+            }
+        }
+    }
+
+    /// Makes this name stand for the keys of `other` too, if some key matches both.
+    pub(super) fn absorb(&mut self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Loose { prefix, folded }, Self::Loose { prefix: its, folded: same })
+                if folded == same =>
+            {
+                if prefix != its {
+                    prefix.clear();
+                }
+                true
+            }
+            (name, other) => name == other,
+        }
+    }
+
+    /// Whether `text` has this name or its plural as whole words, as `after_ssn` and `lastSSN` have
+    /// `ssn`, and `lessness` has not.
+    pub(super) fn is_in(&self, text: &str) -> bool {
+        let (Self::Exact(name) | Self::Loose { folded: name, .. }) = self;
+        let Some(first) = name.chars().next() else { return false };
+        let ends_word = |end: usize| {
+            is_word_edge(text, end) || text[end..].starts_with('s') && is_word_edge(text, end + 1)
+        };
+        text.char_indices().any(|(at, c)| {
+            c.to_lowercase().next() == Some(first)
+                && is_word_edge(text, at)
+                && spelled_length(name, &text[at..]).is_some_and(|length| ends_word(at + length))
+        })
+    }
+}
+
+/// How many bytes at the start of `text` spell the folded `name`, if any do.
+fn spelled_length(name: &str, text: &str) -> Option<usize> {
+    let (mut wanted, mut is_after_separator) = (name.chars(), false);
+    for (at, c) in text.char_indices() {
+        let is_separator = matches!(c, '_' | '-' | '.' | ' ') && !is_after_separator;
+        if !is_separator && !c.to_lowercase().all(|lower| wanted.next() == Some(lower)) {
+            return None;
+        }
+        if wanted.as_str().is_empty() {
+            return Some(at + c.len_utf8());
+        }
+        is_after_separator = is_separator;
+    }
+    None
+}
+
+/// Whether a word starts or ends at this offset, also within `camelCase` and `HTTPStatus`.
+fn is_word_edge(text: &str, at: usize) -> bool {
+    let is_cased = |c: &char| c.is_lowercase() || c.is_uppercase();
+    let mut rest = text[at..].chars();
+    match (text[..at].chars().next_back().filter(is_cased), rest.next().filter(is_cased)) {
+        (Some(before), Some(after)) => {
+            after.is_uppercase()
+                && (before.is_lowercase() || rest.next().is_some_and(char::is_lowercase))
+        }
+        _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_found_as_whole_words_in_any_style() {
+        for (name, text, is_in) in [
+            ("ssn", "after_ssn", true),
+            ("ssn", "lastSSNValue", true),
+            ("ssn", "two SSNs", true),
+            ("ssn", "ssn为123", true),
+            ("ssn", "carelessness", false),
+            ("author_ip", "Author IP: 1", true),
+            ("authorIp", "the author, IP", false),
+            ("größe", "GRÖßE", true),
+            ("id", "invalid idea", false),
+            ("$", "$", false),
+        ] {
+            assert_eq!(Name::loose(name).is_in(text), is_in, "{name} in {text}");
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Tells prose, which a shaped tool may show, from records in a format that cannot be shaped.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::encodings::{Sought, has_control_codes, occurs};
+use super::json;
+use super::names::Name;
+use crate::media_type::is_json;
+
+/// The elements of a page that only has something to say, as the error page of a proxy does.
+const PROSE_ELEMENTS: [&str; 32] = [
+    "a",
+    "address",
+    "b",
+    "blockquote",
+    "body",
+    "br",
+    "center",
+    "code",
+    "div",
+    "em",
+    "h1",
+    "h2",
+    "h3",
+    "h4",
+    "h5",
+    "h6",
+    "head",
+    "hr",
+    "html",
+    "i",
+    "img",
+    "li",
+    "link",
+    "meta",
+    "ol",
+    "p",
+    "pre",
+    "span",
+    "strong",
+    "style",
+    "title",
+    "ul",
+];
+
+/// Whether a media type leaves it open that its text is prose. JSON is here because servers put
+/// that label on any error message.
+pub(super) fn may_be_prose(essence: &str) -> bool {
+    is_json(essence)
+        || ["", "application/octet-stream", "text/html", "text/markdown", "text/plain"]
+            .contains(&essence)
+}
+
+/// Whether `text` has no records in it, whatever its label says, and names none of `hidden`.
+pub(super) fn is_harmless(text: &str, hidden: &[Name]) -> bool {
+    !has_control_codes(text)
+        && !text.contains(char::REPLACEMENT_CHARACTER)
+        && !has_data_elements(text)
+        && !has_rows(text)
+        && !has_settings(text)
+        && !occurs(&Fields(hidden), text.as_bytes())
+}
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(&format!("(?-u){pattern}")).expect("valid")
+}
+
+/// One of these names, or any member of JSON, of Python's notation for it, or of a form.
+struct Fields<'n>(&'n [Name]);
+
+impl Sought for Fields<'_> {
+    fn find(&self, text: &[u8], is_noise: bool, found: &mut Vec<Range<usize>>) {
+        static MEMBER: LazyLock<Regex> = LazyLock::new(|| {
+            regex(r#"[^\s"]"\s*:|\{\s*'?\w+'?\s*(:|=>)|^\s*[\w.%\[\]-]+=[^\s=]+\s*$"#)
+        });
+        static FORM: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*[\w.%\[\]-]+=\S*&\S+="));
+        let is_named = || {
+            let text = String::from_utf8_lossy(text);
+            self.0.iter().any(|name| name.is_in(&text))
+        };
+        if !is_noise && (MEMBER.is_match(text) || FORM.is_match(text) || is_named()) {
+            found.push(0..text.len());
+        }
+    }
+}
+
+/// XML, or HTML with a table, a form or a script.
+fn has_data_elements(text: &str) -> bool {
+    static TAG: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"<\?xml|</[^\s<>]+>|<[\w:.-]+\s+[\w:.-]+\s*="));
+    TAG.find_iter(text.as_bytes()).any(|tag| {
+        let mut words = tag.as_bytes().split(|byte| b"</>".contains(byte) || *byte <= b' ');
+        let name = words.find(|word| !word.is_empty()).unwrap_or_default();
+        !PROSE_ELEMENTS.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(name))
+    })
+}
+
+/// CSV and its like: a line of short cells over one with as many. Also a JSON list on each line.
+fn has_rows(text: &str) -> bool {
+    let lines = || text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
+    let is_table = |head: &str, row: &str, delimiter: char| {
+        let cells = || head.trim_matches('|').split(delimiter);
+        let is_cell = |cell: &str| {
+            cell.split_whitespace().count() <= 4 && !cell.ends_with(['.', '!', '?', ':'])
+        };
+        let (columns, values) = (head.matches(delimiter).count(), row.matches(delimiter).count());
+        columns > 0
+            && (values == columns || values > columns && row.contains('"'))
+            && cells().filter(|cell| !cell.is_empty()).count() > 1
+            && cells().all(is_cell)
+    };
+    lines().any(|line| line.starts_with('[') && json::check(line).is_ok())
+        || lines().zip(lines().skip(1)).any(|(head, row)| {
+            [',', ';', '\t', '|'].into_iter().any(|delimiter| is_table(head, row, delimiter))
+        })
+}
+
+/// YAML, TOML, INI and their like: several lines that each give a name a value.
+fn has_settings(text: &str) -> bool {
+    static SETTING: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"(?m)^[ \t]*(- )?[A-Za-z_][\w.-]*(:([ \t]|\r?$)|[ \t]*=)"));
+    SETTING.find_iter(text.as_bytes()).nth(1).is_some()
+}

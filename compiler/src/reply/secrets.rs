@@ -1,0 +1,244 @@
+//! Keeps a credential from the model when a backend echoes it, as errors and paging links do.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use memchr::memmem::Finder;
+
+use super::encodings::{Sought, occurrences};
+use super::escapes::unescaped;
+use super::names::folded;
+use super::{json, mask};
+
+/// Anything shorter than this occurs in ordinary data by chance.
+pub(super) const SHORTEST_KEY: usize = 6;
+/// From this length on, a secret of only letters or only digits is not taken for a word or a number.
+const LONG_WORD: usize = 12;
+/// The same for a user name without digits. `administrator` is still a word.
+const LONG_USER_NAME: usize = 14;
+/// How far before a value its name is looked for.
+const CONTEXT: usize = 128;
+
+/// The secrets of one credential, which are masked in whatever a result shows.
+///
+/// A secret that could be an ordinary word is masked only as a whole word: anywhere in an error, and
+/// in a success where it is the value of its own parameter or header. Any other is masked everywhere.
+#[derive(Default)]
+pub struct Secrets {
+    secrets: Vec<Secret>,
+    /// Texts of which one is in any base64 that holds one of the secrets.
+    hints: Vec<Finder<'static>>,
+    lacks_hints: bool,
+}
+
+struct Secret {
+    /// The secret, and its forms that undoing escapes does not lead back to it from.
+    spellings: Vec<Finder<'static>>,
+    /// For one that could be a word: the folded names that it is sent under.
+    word_under: Option<Vec<String>>,
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Secrets").finish_non_exhaustive()
+    }
+}
+
+impl Secrets {
+    /// A key or a token that is sent under `name`. It may start with its scheme, as `Bearer 123`
+    /// does, and then is masked with or without that.
+    pub fn key(name: &str, value: &str) -> Self {
+        let mut secrets = Self::default();
+        let (scheme, key) = value.rsplit_once(' ').unwrap_or((name, value));
+        let is_word = could_be_word(key);
+        secrets.add(key, is_word.then_some(&[name, scheme]));
+        // What comes before a word may be no scheme, but more of a passphrase.
+        if is_word && key != value {
+            secrets.add(value, could_be_word(value).then_some(&[name]));
+        }
+        // A part of `Token token=123` or of `id:123` is often echoed alone.
+        let parts = value.split([' ', '=', ':', ',', '"']);
+        for part in parts.filter(|part| part.len() >= LONG_WORD && *part != key) {
+            secrets.add(part, None);
+        }
+        secrets
+    }
+
+    /// HTTP Basic, whose header holds `token`. Many APIs take their key as the user name, with a
+    /// password of one character or none, so only what is plainly a person's name counts as a word.
+    pub fn basic(username: &str, password: &str, token: &str) -> Self {
+        let mut secrets = Self::default();
+        let token = token.trim_end_matches('=');
+        secrets.add(token, (token.len() < SHORTEST_KEY).then_some(&["Basic"]));
+        let has_password = password.len() > 1;
+        let is_name = could_be_word(username)
+            || has_password
+                && (username.contains('@')
+                    || username.len() < LONG_USER_NAME && !username.contains(char::is_numeric));
+        // Beside a password it is no secret, and stands in any list of users as their name.
+        let own_names: &[&str] = if has_password { &[] } else { &["user", "username"] };
+        secrets.add(username, is_name.then_some(own_names));
+        if has_password {
+            secrets.add(password, could_be_word(password).then_some(&["password"]));
+        }
+        let pair = format!("{username}:{password}");
+        if is_name && could_be_word(password) {
+            secrets.add(&pair, (pair.len() < SHORTEST_KEY).then_some(&["Basic"]));
+        }
+        secrets
+    }
+
+    /// Adds a secret. For one that could be a word, `word_under` has the names that it is sent under.
+    pub(super) fn add(&mut self, secret: &str, word_under: Option<&[&str]>) {
+        if secret.is_empty() {
+            return;
+        }
+        let names = |names: &[&str]| names.iter().map(|name| last_name(name).0).collect();
+        self.secrets
+            .push(Secret { spellings: spellings(secret), word_under: word_under.map(names) });
+        match base64_hints(secret) {
+            Some(hints) => self.hints.extend(hints),
+            None => self.lacks_hints = true,
+        }
+    }
+
+    /// The text of a failure, masked.
+    pub fn mask_error<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        self.in_reply(true).text(text, usize::MAX)
+    }
+
+    /// A file of any format, masked so that it keeps its syntax.
+    pub fn mask_file<'b>(&self, file: &'b [u8]) -> Cow<'b, [u8]> {
+        let masker = self.in_reply(false);
+        match (masker.bytes(file), str::from_utf8(file)) {
+            (Cow::Owned(_), Ok(text)) if json::check(text).is_ok() => {
+                masker.json(text, usize::MAX).into_owned().into_bytes().into()
+            }
+            (masked, _) => masked,
+        }
+    }
+
+    pub(super) fn in_reply(&self, is_error: bool) -> Masker<'_> {
+        Masker { secrets: self, is_error }
+    }
+}
+
+fn could_be_word(secret: &str) -> bool {
+    let tail = || secret.chars().skip(1);
+    let is_word = secret.starts_with(char::is_alphabetic)
+        && (tail().all(char::is_lowercase) || tail().all(char::is_uppercase));
+    let is_number = secret.bytes().all(|byte| byte.is_ascii_digit());
+    secret.len() < SHORTEST_KEY || secret.len() < LONG_WORD && (is_word || is_number)
+}
+
+fn spellings(secret: &str) -> Vec<Finder<'static>> {
+    let mut all = vec![secret.as_bytes().to_vec()];
+    if secret.contains(' ') {
+        all.push(secret.replace(' ', "+").into());
+    }
+    if !secret.is_ascii() {
+        all.push(secret.encode_utf16().flat_map(u16::to_le_bytes).collect());
+        all.push(secret.encode_utf16().flat_map(u16::to_be_bytes).collect());
+    }
+    // What looks like an escape within the secret is undone together with the real ones around it.
+    let undone = |text: &Vec<u8>| Some(unescaped(text)).filter(|plain| plain != text);
+    let plain = std::iter::successors(undone(&all[0]), undone).take(3);
+    all.extend(plain.filter(|plain| plain.len() >= SHORTEST_KEY).collect::<Vec<_>>());
+    all.iter().map(|spelling| Finder::new(spelling).into_owned()).collect()
+}
+
+/// The base64 of the secret's longest run of letters and digits, at each of the three alignments.
+/// Encoders do not escape such a run, and its base64 is the same in both alphabets.
+fn base64_hints(secret: &str) -> Option<[Finder<'static>; 3]> {
+    let runs = secret.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
+    let run = runs.max_by_key(|run| run.len()).filter(|run| run.len() >= 3)?;
+    // The end, because tokens of one kind all start alike.
+    let run = &run[run.len().saturating_sub(24)..];
+    Some([0, 1, 2].map(|shift: usize| {
+        let encoded = STANDARD.encode([&[0; 2][..shift], run].concat());
+        Finder::new(&encoded[(shift * 4).div_ceil(3)..(shift + run.len()) * 4 / 3]).into_owned()
+    }))
+}
+
+/// The last name in `text`, folded, and the text before it.
+fn last_name(text: &str) -> (String, &str) {
+    let text = text.trim_end_matches(|c: char| !c.is_alphanumeric() && !"/&".contains(c));
+    let before = text.trim_end_matches(|c: char| c.is_alphanumeric() || "_-".contains(c));
+    (folded(&text[before.len()..]).collect(), before)
+}
+
+/// Whether a value that comes after `before` belongs to one of `names`: `key=`, `"X-Key": ["`,
+/// `HTTP_X_KEY: `, `<key>`, or `"name": "key", "value": "`.
+fn follows_name(before: &[u8], names: &[String]) -> bool {
+    let before = String::from_utf8_lossy(&before[before.len().saturating_sub(CONTEXT)..]);
+    let (mut name, earlier) = last_name(&before);
+    if name == "value" && !names.contains(&name) {
+        name = last_name(earlier).0;
+    }
+    names.iter().any(|own| *own == name || name.strip_prefix("http") == Some(own))
+}
+
+/// Masks the secrets in the parts of one reply.
+#[derive(Clone, Copy)]
+pub(super) struct Masker<'s> {
+    secrets: &'s Secrets,
+    is_error: bool,
+}
+
+impl Masker<'_> {
+    pub(super) fn text<'t>(&self, text: &'t str, enough: usize) -> Cow<'t, str> {
+        mask::text(text, self.spans(text.as_bytes()), enough)
+    }
+
+    pub(super) fn json<'j>(&self, json: &'j str, enough: usize) -> Cow<'j, str> {
+        mask::json(json, self.spans(json.as_bytes()), enough)
+    }
+
+    pub(super) fn bytes<'b>(&self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
+        mask::bytes(bytes, self.spans(bytes))
+    }
+
+    pub(super) fn spans<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
+        occurrences(self, if self.secrets.secrets.is_empty() { &[] } else { text })
+    }
+
+    fn spellings(&self) -> impl Iterator<Item = &[u8]> {
+        self.secrets.secrets.iter().flat_map(|secret| &secret.spellings).map(Finder::needle)
+    }
+}
+
+impl Sought for Masker<'_> {
+    fn find(&self, text: &[u8], is_noise: bool, found: &mut Vec<Range<usize>>) {
+        for Secret { spellings, word_under } in &self.secrets.secrets {
+            let counts = |span: &Range<usize>| {
+                let Some(names) = word_under else { return true };
+                let (before, after) = (&text[..span.start], &text[span.end..]);
+                let mut neighbours = before.last().into_iter().chain(after.first());
+                !is_noise
+                    && !neighbours.any(u8::is_ascii_alphanumeric)
+                    && (self.is_error || follows_name(before, names))
+            };
+            for spelling in spellings {
+                let spans = spelling.find_iter(text).map(|at| at..at + spelling.needle().len());
+                found.extend(spans.filter(counts));
+            }
+        }
+    }
+
+    fn longest(&self) -> usize {
+        self.spellings().map(<[u8]>::len).max().unwrap_or_default()
+    }
+
+    /// What stands around a word decides whether it is masked, so there every byte matters.
+    fn depends_on(&self, byte: u8) -> bool {
+        self.secrets.secrets.iter().any(|secret| secret.word_under.is_some())
+            || self.spellings().any(|spelling| memchr::memchr(byte, spelling).is_some())
+    }
+
+    fn base64_hints(&self) -> Option<&[Finder<'static>]> {
+        (!self.secrets.lacks_hints).then_some(&self.secrets.hints)
+    }
+}

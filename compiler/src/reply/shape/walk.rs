@@ -1,0 +1,232 @@
+//! One pass over the text of a JSON reply, which copies what the paths of an `output` keep.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::{Shape, Unshapeable};
+use crate::reply::links::{Hidden, is_about_paging};
+use crate::reply::names::folded;
+use crate::reply::paths::{Paths, WRAPPER};
+use crate::reply::{json, markdown};
+use crate::walk_json::Cursor;
+
+/// How deep a shaped reply may be nested along the paths that are looked into.
+const MAX_DEPTH: usize = 128;
+/// Links and cursors are looked for this many objects deep, outside lists, and this many are read.
+const PAGING_DEPTH: usize = 4;
+const MAX_LINKS: usize = 100;
+/// A longer string could not be sent back in a request, and so is neither.
+const LONGEST_LINK: usize = 16 << 10;
+
+/// The members in which errors commonly explain themselves. They pass an `include`, which is
+/// written for successes and would otherwise leave the model without the reason.
+const EXPLANATIONS: [&str; 11] = [
+    "code",
+    "detail",
+    "details",
+    "error",
+    "error_description",
+    "errorMessages",
+    "errors",
+    "message",
+    "msg",
+    "reason",
+    "title",
+];
+
+/// The members in which validation errors echo the value that they refused.
+const ECHOES: [&str; 5] = ["attemptedValue", "input", "invalidValue", "rejectedValue", "value"];
+
+/// What is known on the way down to a value.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position<'s> {
+    /// The paths that lead here and perhaps further.
+    pub(super) include: Option<&'s Paths>,
+    pub(super) exclude: Option<&'s Paths>,
+    pub(super) html: Option<&'s Paths>,
+    /// Whether everything here is kept unless it is excluded.
+    pub(super) kept: bool,
+    /// Within an error's explanation, where only further explanations and scalars are kept.
+    pub(super) explaining: bool,
+    pub(super) in_error: bool,
+    /// Within JSON that the reply holds as a string.
+    pub(super) in_string: bool,
+    pub(super) paging: Paging,
+    /// How many lists there are between here and the nearest object.
+    pub(super) lists: usize,
+    pub(super) depth: usize,
+}
+
+/// Whether a value is a link or a cursor that could give an excluded value away.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Paging {
+    #[default]
+    No,
+    /// Its members may be.
+    Maybe,
+    Yes,
+}
+
+impl<'s> Position<'s> {
+    /// On the way to an included path there is nothing to keep of a scalar.
+    pub(super) fn keeps(&self, first_byte: Option<u8>) -> bool {
+        self.kept || self.explaining || matches!(first_byte, Some(b'{' | b'['))
+    }
+
+    /// Whether the value here can be copied without looking into it.
+    fn is_settled(&self) -> bool {
+        self.kept
+            && !self.in_error
+            && self.exclude.is_none()
+            && self.html.is_none()
+            && self.paging == Paging::No
+    }
+
+    /// The position of the items of the list here.
+    fn item(self) -> Self {
+        let paging = if self.paging == Paging::Yes { Paging::Yes } else { Paging::No };
+        Self { paging, lists: self.lists + 1, ..self }
+    }
+
+    /// The position of the member `key`, unless `include` leaves it out.
+    fn member(self, key: &str, exclude: Option<&'s Paths>) -> Option<Self> {
+        let include = self.include.filter(|_| !self.kept).and_then(|paths| paths.child(key));
+        let explaining = self.explaining && EXPLANATIONS.contains(&key);
+        let paging = match self.paging {
+            Paging::Maybe if is_about_paging(key) => Paging::Yes,
+            Paging::Maybe if self.depth >= PAGING_DEPTH => Paging::No,
+            paging => paging,
+        };
+        (self.kept || explaining || include.is_some()).then_some(Self {
+            include,
+            exclude,
+            html: self.html.and_then(|paths| paths.child(key)),
+            kept: self.kept || include.is_some_and(|paths| paths.ends),
+            explaining,
+            paging,
+            lists: 0,
+            ..self
+        })
+    }
+}
+
+/// One pass over the text of a reply.
+pub(super) struct Walk<'w, 'a> {
+    shape: &'a Shape,
+    hidden: &'w mut Hidden<'a>,
+    pub(super) out: String,
+    /// The strings of `out` that are links or cursors. They are masked once all values are known.
+    links: Vec<Range<usize>>,
+}
+
+impl<'w, 'a> Walk<'w, 'a> {
+    pub(super) fn new(shape: &'a Shape, hidden: &'w mut Hidden<'a>, json: &str) -> Self {
+        let out = String::with_capacity(json.len() + WRAPPER.len() + 5);
+        Self { shape, hidden, out, links: Vec::new() }
+    }
+
+    pub(super) fn finish(mut self, json: &'a str, at: Position<'a>) -> Result<String, Unshapeable> {
+        self.write(&mut Cursor::new(json), at)?;
+        for link in self.links.into_iter().rev() {
+            if let Cow::Owned(masked) = self.hidden.mask(&json::unquoted(&self.out[link.clone()])?)
+            {
+                self.out.replace_range(link, &json::quoted(&masked));
+            }
+        }
+        Ok(json::compact(self.out.into()).into_owned())
+    }
+
+    /// Writes what is kept of the value at the cursor.
+    fn write(&mut self, json: &mut Cursor<'a>, at: Position<'a>) -> Result<(), Unshapeable> {
+        if at.depth > MAX_DEPTH {
+            return Err(Unshapeable);
+        }
+        let at = Position { depth: at.depth + 1, ..at };
+        let (open, close) = match json.peek().filter(|_| !at.is_settled()) {
+            Some(b'{') => ('{', '}'),
+            Some(b'[') if !at.item().is_settled() => ('[', ']'),
+            Some(b'"') => return self.write_string(json.value(), at),
+            _ => {
+                self.out.push_str(json.value());
+                return Ok(());
+            }
+        };
+        self.out.push(open);
+        let start = self.out.len();
+        while json.next_entry() {
+            let key = (open == '{').then(|| json.key());
+            let inner = match key.map(json::unquoted).transpose()? {
+                None => Some(at.item()),
+                Some(key) => {
+                    let exclude = at.exclude.and_then(|paths| paths.child(&key));
+                    if exclude.is_some_and(|paths| paths.ends) || self.is_hidden_in(at, &key) {
+                        self.hidden.removed(json.value());
+                        continue;
+                    }
+                    at.member(&key, exclude)
+                }
+            };
+            let Some(inner) = inner.filter(|inner| inner.keeps(json.peek())) else {
+                json.value();
+                continue;
+            };
+            if self.out.len() > start {
+                self.out.push(',');
+            }
+            if let Some(key) = key {
+                self.out.push_str(key);
+                self.out.push(':');
+            }
+            self.write(json, inner)?;
+        }
+        self.out.push(close);
+        Ok(())
+    }
+
+    /// Whether a member at which no excluded path ends is removed all the same.
+    fn is_hidden_in(&self, at: Position<'_>, key: &str) -> bool {
+        let is_hidden = |step: &str| self.shape.hidden.iter().any(|name| name.covers(step));
+        let is_echo = || ECHOES.iter().any(|echo| folded(echo).eq(folded(key)));
+        if at.in_error && !self.shape.hidden.is_empty() {
+            return key.split('.').any(is_hidden) || is_echo();
+        }
+        at.exclude.is_some_and(|paths| key.as_bytes().contains(&b'.') && paths.ends_within(key))
+    }
+
+    fn write_string(&mut self, json: &str, at: Position<'a>) -> Result<(), Unshapeable> {
+        let is_html = at.html.is_some_and(|paths| paths.ends);
+        let start = self.out.len();
+        let replacement = match at.in_error || at.exclude.is_some() {
+            true => self.without_records(&json::unquoted(json)?, at)?,
+            false => None,
+        };
+        let replacement = match replacement {
+            None if is_html => markdown::from_html(&json::unquoted(json)?),
+            replacement => replacement,
+        };
+        match replacement {
+            Some(text) => self.out.push_str(&json::quoted(&text)),
+            None => self.out.push_str(json),
+        }
+        if at.paging == Paging::Yes && json.len() <= LONGEST_LINK && self.links.len() < MAX_LINKS {
+            self.links.push(start..self.out.len());
+        }
+        Ok(())
+    }
+
+    /// What to show in place of a string that stands where a record could, if it may hold one: in
+    /// an error, or on the way of an excluded path.
+    fn without_records(&self, text: &str, at: Position<'_>) -> Result<Option<String>, Unshapeable> {
+        if self.shape.hidden.iter().any(|name| name.covers(text)) {
+            // Only the name. In a list of lists it heads a column, whose values have no key.
+            return if at.lists > 1 { Err(Unshapeable) } else { Ok(None) };
+        }
+        let is_json = text.trim_start().starts_with(['{', '[']) && json::check(text).is_ok();
+        if is_json && !at.in_string {
+            let (text, mut hidden) = (text.trim_ascii(), self.shape.hidden());
+            let at = Position { in_string: true, ..at };
+            return Walk::new(self.shape, &mut hidden, text).finish(text, at).map(Some);
+        }
+        Ok((!self.shape.lets_pass(text)).then(|| "(withheld)".into()))
+    }
+}

@@ -89,7 +89,9 @@ def test_an_upgrade_adds_a_field_and_an_uninstall_leaves_gateways_serving(
     older = shutil.copytree(CHART, tmp_path / "older")
     definitions = list(yaml.safe_load_all((older / "files/definitions.yaml").read_text()))
     schema = definitions[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-    del schema["properties"]["spec"]["properties"]["instructions"]
+    spec, rules = schema["properties"]["spec"], "x-kubernetes-validations"
+    del spec["properties"]["instructions"]
+    spec[rules] = [rule for rule in spec[rules] if "self.instructions" not in rule["rule"]]
     older_text = yaml.safe_dump_all(definitions, explicit_start=True)
     (older / "files/definitions.yaml").write_text("# An earlier release.\n" + older_text)
 

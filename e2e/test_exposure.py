@@ -91,12 +91,12 @@ def test_of_two_overlapping_addresses_the_older_keeps_its_place(neighbour, insta
     install(bounds=BOUNDS, watchNamespaces=[team.name, neighbour.name])
     neighbour.apply(exposed(api, "/first"))
     neighbour.ready()
-    team.apply(
-        exposed(api, "/second"), exposed(api, "", "whole-host"), exposed(api, "/first", "same")
-    )
+    team.apply(exposed(api, "/second"))
     team.ready()
+    # It is ahead of `same` by age and by name, but can never have its address.
+    team.apply(exposed(api, "", "all-paths"), exposed(api, "/first", "same"))
     assert "a profile in another namespace" in team.refusal("UrlConflict", "same")
-    team.reaches("UrlConflict", "whole-host")
+    team.reaches("UrlConflict", "all-paths")
 
     # Not even an older profile can edit its way into a live address.
     neighbour.apply(exposed(api, "/second"))

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use toolquay_crds::{HttpUrl, InvalidField, McpProfileSpec};
 
 use crate::cluster::{Lookup, Profile, Reader};
-use crate::names::is_dns_label;
+use crate::names::{Key, is_dns_label};
 use crate::problem::Problem;
 use crate::settings::Bounds;
 
@@ -85,19 +85,29 @@ impl Address {
         let cluster = &lookup.cluster;
         self.check(&cluster.settings.bounds, &lookup.owner().namespace)?;
 
-        let contests = |address: &Self, namespace: &str| {
-            self.overlaps(address) && address.check(&cluster.settings.bounds, namespace).is_ok()
+        let profiles = cluster.profiles.state();
+        let is_allowed =
+            |it: &Self, key: &Key| it.check(&cluster.settings.bounds, &key.namespace).is_ok();
+        let serves_at = |key: &Key, address: &Self| {
+            let workload = cluster.workloads.get(key);
+            let served = workload.as_ref().and_then(|found| found.grants.address.as_ref());
+            served.is_some_and(|served| address.overlaps(served) && is_allowed(served, key))
+        };
+        // A rival that cannot have its address anyway must not keep a free one from others.
+        let is_blocked = |rival: &Key, wanted: &Self| {
+            let mut others = profiles.iter().map(|other| other.key());
+            *rival != profile.key() && others.any(|key| key != *rival && serves_at(&key, wanted))
         };
         let rank = |candidate: &Profile| {
             let key = candidate.key();
-            let served = cluster.workloads.get(&key).and_then(|found| found.grants.address.clone());
             let wanted = candidate.spec.as_ref().ok().and_then(|spec| Self::of(spec).ok()?);
-            let [serves, wants] = [served, wanted]
-                .map(|address| address.is_some_and(|address| contests(&address, &key.namespace)));
+            let wants = wanted.is_some_and(|wanted| {
+                self.overlaps(&wanted) && is_allowed(&wanted, &key) && !is_blocked(&key, &wanted)
+            });
+            let serves = serves_at(&key, self);
             (serves || wants).then(|| (!serves, candidate.metadata.creation_timestamp.clone(), key))
         };
-        let mut claims: Vec<_> =
-            cluster.profiles.state().iter().filter_map(|other| rank(other)).collect();
+        let mut claims: Vec<_> = profiles.iter().filter_map(|other| rank(other)).collect();
         claims.sort();
         match &claims[..] {
             [(_, _, winner), ..] if *winner != profile.key() => {

@@ -92,10 +92,19 @@ fn search(
     let matters = |byte: &u8| {
         sextet(*byte).is_some() || b"%\\&#;\0".contains(byte) || sought.depends_on(*byte)
     };
-    if layers > 0 && escapes(text).any(|escape| escape.meaning().first().is_none_or(matters)) {
+    let is_escaped =
+        |text: &[u8]| escapes(text).any(|escape| escape.meaning().first().is_none_or(matters));
+    if layers > 0 && is_escaped(text) {
         let known = found.len();
         search(sought, &unescaped(text), within, layers - 1, found);
         trace_back(text, &mut found[known..]);
+    } else if layers == 0 && within != Within::Base64OfNoise {
+        // Nobody knows what a word holds that is escaped even more often, so it counts as found.
+        let mut start = 0;
+        for word in text.split(|byte| byte.is_ascii_whitespace() || *byte == b'"') {
+            found.extend(is_escaped(word).then_some(start..start + word.len()));
+            start += word.len() + 1;
+        }
     }
 }
 
@@ -143,7 +152,7 @@ fn search_base64(
         let is_text = str::from_utf8(&decoded).is_ok_and(|text| !has_control_codes(text));
         let within = if is_text { Within::Base64OfText } else { Within::Base64OfNoise };
         let known = found.len();
-        search(sought, &decoded, within, MAX_LAYERS / 2, found);
+        search(sought, &decoded, within, MAX_LAYERS, found);
         for span in &mut found[known..] {
             *span = start + span.start * 4 / 3..start + (span.end * 4).div_ceil(3);
         }

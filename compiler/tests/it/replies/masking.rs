@@ -136,3 +136,13 @@ fn a_file_keeps_its_length_and_loses_the_key() {
     assert_eq!(file["blob"], BASE64_STANDARD.encode(b"\xff\xa8xxxxxxxx\0"));
     assert_eq!(file["mimeType"], "application/octet-stream");
 }
+
+#[test]
+fn six_layers_of_escapes_are_undone_and_a_word_with_more_is_masked() {
+    for (layers, other) in [(6, "other%25252525252F01"), (7, "[redacted]")] {
+        let slash = format!("%{}2F", "25".repeat(layers - 1));
+        let reply = json!({"t": format!("see canary{slash}01 and other{slash}01")});
+        let shown = masked(&Secrets::key("key", "canary/01"), 200, reply);
+        assert_eq!(shown, json!({"t": format!("see [redacted] and {other}")}).to_string());
+    }
+}

@@ -1,4 +1,5 @@
-//! No excluded value and no credential is in a result, however the backend encodes it.
+//! No excluded value and no credential is in a result, however the backend encodes it, and a
+//! transform loses no text.
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use proptest::prelude::*;
@@ -74,6 +75,25 @@ fn value_and_twin() -> impl Strategy<Value = (String, String)> {
     })
 }
 
+const ELEMENTS: [&str; 16] = [
+    "a href=x",
+    "b",
+    "blockquote",
+    "br",
+    "code",
+    "div",
+    "h2",
+    "hr",
+    "i",
+    "li",
+    "ol",
+    "pre",
+    "table",
+    "td",
+    "tr",
+    "ul",
+];
+
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(bytes).collect()
 }
@@ -138,5 +158,26 @@ proptest! {
             result(&json!({"exclude": [path]}), status, &[("content-type", label), ("link", &link)], &body)
         });
         prop_assert_eq!(first, second);
+    }
+
+    #[test]
+    fn markdown_has_every_word_of_any_tag_soup_in_order(
+        pieces in prop::collection::vec((select(&ELEMENTS[..]), 0..3), 0..80),
+    ) {
+        let (mut html, mut words) = (String::new(), String::new());
+        for (index, (element, kind)) in pieces.into_iter().enumerate() {
+            match kind {
+                0 => html += &format!("<{element}>"),
+                1 => html += &format!("</{element}>"),
+                _ => {
+                    let word = char::from_u32(0x4e00 + index as u32).unwrap();
+                    html += &format!("{word}` ");
+                    words.push(word);
+                }
+            }
+        }
+        let output = json!({"transforms": [{"field": "t", "type": "html_to_markdown"}]});
+        let markdown = shaped(output, json!({"t": html}))["t"].to_string();
+        prop_assert_eq!(markdown.replace(|c: char| c.is_ascii(), ""), words);
     }
 }

@@ -1,5 +1,7 @@
 //! Writes the pinned values into a call's arguments.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use super::{Claims, Pinned, Target, dotted, fold};
@@ -18,9 +20,12 @@ pub(crate) fn fill(
         let source = pin.source(claims)?;
         let mut is_sent = false;
         for target in &pin.targets {
-            let value = target.fit(&source).map_err(|problem| pin.unusable(&problem))?;
+            // A value that does not fit matters only in a call that has the place for it.
+            let value =
+                LazyCell::new(|| target.fit(&source).map_err(|problem| pin.unusable(&problem)));
+            let value = || (*value).clone();
             let mut filling =
-                Filling { value, makes_parents: target.makes_parents, is_placed: false };
+                Filling { value: &value, makes_parents: target.makes_parents, is_placed: false };
             refuse_twin_argument(plan, arguments, &target.path)?;
             filling.set(arguments, &target.path, true)?;
             is_sent |= filling.is_placed;
@@ -77,8 +82,17 @@ impl Pinned {
                 Ok(_) if is_in_json || has_scalar(value) => return None,
                 Ok(_) => "an empty list or object would not be sent".to_owned(),
             };
-            Some(format!("{:?}: {problem}", dotted(&target.path)))
+            let advice = self.narrower_key(plan, target).map(|key| {
+                format!(". If that is an unrelated field, pin only the argument, as {key}")
+            });
+            Some(format!("{:?}: {problem}{}", dotted(&target.path), advice.unwrap_or_default()))
         })
+    }
+
+    /// If `nested` is within an argument, the key that would fill an argument of its name alone.
+    fn narrower_key(&self, plan: &Plan, nested: &Target) -> Option<String> {
+        let at_top = self.targets.iter().find(|it| it.path.len() == 1 && nested.path.len() > 1)?;
+        Some(format!("{}__{}", self.declared.key, at_top.location(plan).name()))
     }
 }
 
@@ -109,8 +123,8 @@ impl Target {
 }
 
 /// One value on its way to every object at one path.
-struct Filling {
-    value: Value,
+struct Filling<'a> {
+    value: &'a dyn Fn() -> Result<Value, ArgumentError>,
     makes_parents: bool,
     is_placed: bool,
 }
@@ -133,7 +147,7 @@ fn refuse_twin_argument(
     twin.map_or(Ok(()), |twin| Err(twin_error(twin, holder)))
 }
 
-impl Filling {
+impl Filling<'_> {
     fn set(
         &mut self,
         within: &mut Value,
@@ -145,7 +159,7 @@ impl Filling {
                 items.iter_mut().try_for_each(|item| self.set(item, path, false))
             }
             (Value::Object(members), [Step::Property(name)]) => {
-                members.insert(name.to_string(), self.value.clone());
+                members.insert(name.to_string(), (self.value)()?);
                 self.is_placed = true;
                 Ok(())
             }

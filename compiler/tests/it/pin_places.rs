@@ -246,6 +246,23 @@ fn a_claim_that_does_not_fit_its_schema_refuses_the_call_and_is_not_quoted() {
     );
 }
 
+/// Keycloak has a `realm` in its paths, and an object of that name within some bodies.
+#[test]
+fn an_unrelated_field_of_a_pins_name_refuses_only_the_calls_that_have_its_object() {
+    let fields = json!({"properties": {"title": {}, "roles": holder()}});
+    let document = with_query_pin(body("application/json", fields), json!({"type": "string"}));
+    let catalog = catalog(&document, by_claim());
+    let sent = send(&catalog, json!({"title": "a"}), json!("acme")).unwrap();
+    assert_eq!(sent, ("org_id=acme".into(), json!({"title": "a"})));
+    let refusal = send(&catalog, json!({"roles": {}}), json!("acme")).unwrap_err();
+    assert!(refusal.ends_with("it is not of type \"integer\""), "{refusal}");
+
+    let fixed = |key: &str| try_compile(&document, json!({"arguments": {key: {"value": "acme"}}}));
+    let error = fixed("org_id").unwrap_err().to_string();
+    assert!(error.ends_with("pin only the argument, as org_id__query"), "{error}");
+    assert!(fixed("org_id__query").is_ok());
+}
+
 /// Schemas that declare `org_id` somewhere, behind any mix of what can hide a property.
 fn hiding_places() -> impl Strategy<Value = Value> {
     let leaves =

@@ -15,7 +15,7 @@ use self::names::fold;
 pub(crate) use self::names::{Declared, PinNames};
 pub(crate) use self::overrides::{refuse_in_form_text, refuse_overrides};
 use crate::document::Location;
-use crate::request::{Plan, Slot};
+use crate::request::{Plan, Slot, form_fields};
 use crate::schema::{Step, Types};
 use crate::validation::ValueSchema;
 
@@ -91,13 +91,17 @@ impl Plan {
         slots.skip_while(|slot| slot.pinned)
     }
 
-    /// Whether a pin stands later in the URL than a value that the caller puts into the path.
-    pub(crate) fn has_pin_after_a_path_value(&self) -> bool {
+    /// Whether a pin is at risk where a server ends the path within a value, and takes `cut_off`
+    /// for the query. The pin is dropped if it stands later in the URL, and may be replaced if
+    /// `cut_off` names it.
+    pub(crate) fn could_lose_a_pin_to(&self, cut_off: &str) -> bool {
+        let is_pinned = |key: &str| self.pins.names.touched_by(key).next().is_some();
         let is_in_query = |(_, target): (_, &Target)| {
             matches!(target.location(self), Location::Query | Location::QueryString)
         };
         self.variables_from_first_open().any(|slot| slot.pinned)
             || self.pins.targets().any(is_in_query)
+            || form_fields(cut_off.as_bytes(), is_pinned).next().is_some()
     }
 
     /// Whether each request of either carries the same pinned values in the same places.

@@ -17,9 +17,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(crate) use self::body::{BodyPlan, Format};
-pub(crate) use self::sent_body::SentBody;
+pub(crate) use self::sent_body::{SentBody, form_fields};
 pub use self::style::escape_query;
-pub(crate) use self::template::{Template, split_query, split_variables};
+pub(crate) use self::template::{MAX_PATH_BYTES, Template, split_query, split_variables};
 use crate::document::{Encoding, Location};
 use crate::media_type::{essence, is_json};
 use crate::pins::ToolPins;

@@ -13,14 +13,16 @@ mod method_override;
 mod pattern;
 mod readings;
 
-use std::collections::{BTreeSet, HashMap};
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use http::Method;
 
-use self::method_override::Override;
 use self::pattern::Pattern;
 use self::readings::Reading;
-use crate::request::{Plan, Request};
+use crate::document::METHODS;
+use crate::request::{MAX_PATH_BYTES, Plan, Request};
 
 /// A method and a path of a document.
 #[derive(Debug, PartialEq)]
@@ -40,6 +42,8 @@ pub(crate) struct RouteTable {
     /// The entries by the last fixed segment of their path, or by "" if it has none.
     by_segment: HashMap<String, Vec<usize>>,
     by_key: HashMap<(Option<Method>, String), usize>,
+    /// The methods of the entries, which may be a document's own, such as PURGE.
+    methods: HashSet<Method>,
 }
 
 #[derive(Debug)]
@@ -52,14 +56,15 @@ struct Entry {
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Unroutable {
     #[error(
-        "its path would be longer than {} bytes or {} segments",
-        readings::MAX_BYTES,
+        "its path would be longer than {MAX_PATH_BYTES} bytes or {} segments",
         readings::MAX_SEGMENTS
     )]
     TooLong,
     #[error("some servers would read a value in its path as `.` or `..`")]
     DotSegment,
-    #[error("some servers would end its path at a `?` or `#` in a value, and miss what is pinned")]
+    #[error(
+        "some servers would end its path at a `?` or `#` in a value, which could drop or replace a pinned argument"
+    )]
     CutsOffPin,
     #[error("servers take {0:?} for a change of the HTTP method")]
     MethodOverride(String),
@@ -73,6 +78,7 @@ impl RouteTable {
             let pattern = Pattern::new(&route.base_path, &route.path);
             let same_segment = self.by_segment.entry(pattern.last_fixed_segment().to_owned());
             same_segment.or_default().push(self.entries.len());
+            self.methods.extend(route.method.clone());
             self.entries.push(Entry { method: route.method.clone(), pattern });
             self.entries.len() - 1
         })
@@ -86,46 +92,66 @@ impl RouteTable {
         request: &Request,
     ) -> Result<BTreeSet<usize>, Unroutable> {
         let readings = readings::of(&request.path).ok_or(Unroutable::TooLong)?;
-        let harmless = std::cell::LazyCell::new(|| plan.harmless_path());
-        let mut overrides = method_override::find(request);
+        let cut_off = readings::cut_off(&request.path);
+        let query = match &cut_off {
+            None => Cow::Borrowed(&request.query),
+            Some(pairs) if plan.could_lose_a_pin_to(pairs) => return Err(Unroutable::CutsOffPin),
+            Some(pairs) => Cow::Owned(format!("{pairs}&{}", request.query)),
+        };
+        // Without its `?tagging`, a `DELETE /{key}?tagging` is a `DELETE /{key}`.
+        let keeps_its_query = cut_off.is_none() || plan.template.query().is_empty();
+        let harmless = LazyCell::new(|| plan.harmless_path());
+        let own_pattern = &self.entries[own].pattern;
         let mut reached = BTreeSet::new();
         for reading in &readings {
-            let baseline = std::cell::LazyCell::new(|| reading.applied_to(&harmless));
+            let baseline = LazyCell::new(|| reading.applied_to(&harmless));
             if reading.has_dot_segment() && !baseline.has_dot_segment() {
                 return Err(Unroutable::DotSegment);
             }
-            if let Some(query) = reading.cut_off() {
-                if plan.has_pin_after_a_path_value() {
-                    return Err(Unroutable::CutsOffPin);
-                }
-                overrides.extend(method_override::in_form(query.as_bytes(), &request.method));
-            }
-            let own_pattern = &self.entries[own].pattern;
             let is_mere_overlap = |other: &Pattern| {
-                other.matches(&baseline)
+                keeps_its_query
+                    && other.matches(&baseline)
                     && other.matches_query(plan.template.query())
                     && (own_pattern.matches(reading) || !own_pattern.matches(&baseline))
             };
-            let others = self.matching(&request.method, reading, &request.query, Some(own));
+            let others = self.matching(&request.method, reading, Some(own));
             reached.extend(others.filter(|other| !is_mere_overlap(&self.entries[*other].pattern)));
         }
-        for Override { key, method } in overrides {
-            let routes = |reading| self.matching(&method, reading, &request.query, None);
-            let routes: Vec<usize> = readings.iter().flat_map(routes).collect();
+        self.keep_matching_query(&mut reached, &query);
+
+        let is_standard = |method: &Method| METHODS.contains(&method.as_str());
+        let is_other = |method: &Method| {
+            *method != request.method && (is_standard(method) || self.methods.contains(method))
+        };
+        let mut has_route: HashMap<Method, bool> = HashMap::new();
+        for (key, method) in method_override::find(request, &query, is_other) {
+            // A request may repeat an override a million times, so each method is matched once.
+            let has_route = *has_route.entry(method.clone()).or_insert_with(|| {
+                let routes = |reading| self.matching(&method, reading, None);
+                let mut routes = readings.iter().flat_map(routes).collect();
+                self.keep_matching_query(&mut routes, &query);
+                reached.extend(&routes);
+                !routes.is_empty()
+            });
             // The backend may have an operation that its document leaves out.
-            if routes.is_empty() && !plan.slots.values().any(|slot| slot.name == key) {
-                return Err(Unroutable::MethodOverride(key));
+            let is_declared = || plan.slots.values().any(|slot| slot.name == key);
+            if !has_route && is_standard(&method) && !is_declared() {
+                return Err(Unroutable::MethodOverride(key.into_owned()));
             }
-            reached.extend(routes);
         }
         Ok(reached)
     }
 
+    /// Done once for all readings, since a query can be long.
+    fn keep_matching_query(&self, routes: &mut BTreeSet<usize>, query: &str) {
+        routes.retain(|route| self.entries[*route].pattern.matches_query(query));
+    }
+
+    /// The routes that have this method and match this path.
     fn matching(
         &self,
         method: &Method,
         reading: &Reading,
-        query: &str,
         except: Option<usize>,
     ) -> impl Iterator<Item = usize> {
         let mut segments: Vec<&str> = reading.segments().chain([""]).collect();
@@ -138,10 +164,7 @@ impl RouteTable {
             let has_method = own
                 .as_ref()
                 .is_none_or(|own| own == method || *own == Method::GET && *method == Method::HEAD);
-            has_method
-                && Some(*index) != except
-                && pattern.matches(reading)
-                && pattern.matches_query(query)
+            has_method && Some(*index) != except && pattern.matches(reading)
         })
     }
 }

@@ -1,11 +1,10 @@
 //! Refuses arguments that could replace, remove or avoid a pinned value.
 
 use serde_json::Value;
-use url::form_urlencoded;
 
 use super::{PinNames, dotted, fold};
 use crate::document::Location;
-use crate::request::{Plan, Request, SentBody};
+use crate::request::{Plan, Request, SentBody, form_fields};
 use crate::schema::Step;
 use crate::{ArgumentError, Arguments};
 
@@ -57,8 +56,7 @@ pub(crate) fn refuse_in_form_text(plan: &Plan, request: &Request) -> Result<(), 
         && !names.is_empty()
         && !plan.pins.fills_the_body(plan)
         && let SentBody::Form(form) = request.sent_body()
-        && let Some((key, _)) =
-            form_urlencoded::parse(form).find(|(key, _)| names.is_touched_inside_by(key))
+        && let Some((key, _)) = form_fields(form, |key| names.is_touched_inside_by(key)).next()
     {
         return Err(is_pinned("body", &key));
     }

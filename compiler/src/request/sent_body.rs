@@ -1,7 +1,10 @@
 //! A request's body as a backend reads it: by its content type, whichever argument it came from.
 
+use std::borrow::Cow;
+
 use http::header::CONTENT_TYPE;
 use memchr::memmem;
+use url::form_urlencoded;
 
 use super::Request;
 use super::upload::PART_NAME;
@@ -31,6 +34,20 @@ impl Request {
             _ => SentBody::Other,
         }
     }
+}
+
+/// The fields of a form or a query that have a wanted key. Older servers also split at `;`.
+pub(crate) fn form_fields(
+    form: &[u8],
+    is_wanted: impl Fn(&str) -> bool,
+) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+    // Decoding every value of a large form would take as long as writing it did.
+    let has_wanted_key = move |pair: &&[u8]| {
+        let key = pair.split(|byte| *byte == b'=').next().unwrap_or_default();
+        form_urlencoded::parse(key).any(|(key, _)| is_wanted(&key))
+    };
+    let pairs = form.split(|byte| matches!(byte, b'&' | b';')).filter(has_wanted_key);
+    pairs.flat_map(form_urlencoded::parse)
 }
 
 /// Reads back what [`super::upload::multipart`] wrote.

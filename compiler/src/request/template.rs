@@ -9,7 +9,7 @@ use crate::ArgumentError;
 use crate::document::{Encoding, Flaw, Location, Parameter, Style};
 
 /// What servers commonly take for a whole request line.
-const MAX_PATH_BYTES: usize = 8192;
+pub(crate) const MAX_PATH_BYTES: usize = 8192;
 
 /// What the text that a document writes into its own paths may not hold as it is.
 const LITERAL: &AsciiSet = &CONTROLS

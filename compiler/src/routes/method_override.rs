@@ -1,14 +1,13 @@
 //! Finds what frameworks take for a request's real method, such as `_method=DELETE` in a form.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use http::Method;
 use memchr::memmem;
 use serde_json::value::RawValue;
-use url::form_urlencoded;
 
-use crate::document::METHODS;
-use crate::request::{Request, SentBody};
+use crate::request::{Request, SentBody, form_fields};
 
 /// Their names in a query, a body or a header, in lower case and with `_` as the only separator.
 const NAMES: [&str; 7] = [
@@ -21,44 +20,39 @@ const NAMES: [&str; 7] = [
     "x_method_override",
 ];
 
-pub(super) struct Override {
-    pub(super) key: String,
-    pub(super) method: Method,
-}
-
-/// The overrides in a request that name another method than its own.
-pub(super) fn find(request: &Request) -> Vec<Override> {
-    let own = &request.method;
-    let mut found = in_form(request.query.as_bytes(), own);
-    for (name, value) in &request.headers {
-        found.extend(read(name.as_str(), value.as_bytes(), own));
-    }
+/// The overrides in a request that name a known method, each as its key and that method. `query`
+/// is the request's query as a server might see it.
+pub(super) fn find<'r>(
+    request: &'r Request,
+    query: &'r str,
+    is_known: impl Fn(&Method) -> bool,
+) -> impl Iterator<Item = (Cow<'r, str>, Method)> {
+    let (mut form, mut parts, mut member): (&[u8], _, _) = (b"", Vec::new(), None);
     match request.sent_body() {
-        SentBody::Form(form) => found.extend(in_form(form, own)),
-        SentBody::Multipart(parts) => {
-            found.extend(parts.into_iter().flat_map(|(name, value)| read(name, value, own)));
-        }
-        // Laravel and Express read it from JSON too. Few bodies need to be parsed for it.
-        SentBody::Json(json) if memmem::find(json, b"_method\"").is_some() => {
-            let members: BTreeMap<String, &RawValue> =
-                serde_json::from_slice(json).unwrap_or_default();
-            let value = members.get("_method").map(|raw| raw.get().replace(['"', '[', ']'], ""));
-            found.extend(value.iter().flat_map(|value| read("_method", value.as_bytes(), own)));
-        }
-        SentBody::Json(_) | SentBody::Other => {}
+        SentBody::Form(sent) => form = sent,
+        SentBody::Multipart(sent) => parts = sent,
+        SentBody::Json(json) => member = in_json(json),
+        SentBody::Other => {}
     }
-    found
+    let in_forms = [query.as_bytes(), form].into_iter().flat_map(|it| form_fields(it, is_override));
+    let headers = request.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+    let in_others = headers.chain(parts).filter(|(key, _)| is_override(key));
+    in_forms
+        .chain(in_others.map(|(key, value)| (key.into(), String::from_utf8_lossy(value))))
+        .chain(member.map(|value| (NAMES[0].into(), value.into())))
+        .flat_map(move |(key, value)| {
+            methods(&value, &is_known).into_iter().map(move |it| (key.clone(), it))
+        })
 }
 
-pub(super) fn in_form(form: &[u8], own: &Method) -> Vec<Override> {
-    // Decoding every value of a large form would take as long as writing it did.
-    let may_be_override = |pair: &&[u8]| {
-        let key = pair.split(|byte| *byte == b'=').next().unwrap_or_default();
-        form_urlencoded::parse(key).any(|(key, _)| is_override(&key))
-    };
-    let pairs = form.split(|byte| *byte == b'&').filter(may_be_override);
-    let pairs = pairs.flat_map(form_urlencoded::parse);
-    pairs.flat_map(|(key, value)| read(&key, value.as_bytes(), own)).collect()
+/// The `_method` at the top of a JSON body, which Laravel and Express read.
+fn in_json(json: &[u8]) -> Option<String> {
+    // Few bodies need to be parsed for it. One that came as a file may escape any letter.
+    memmem::find(json, b"_method\"").or_else(|| memmem::find(json, b"\\u00"))?;
+    let members: BTreeMap<String, &RawValue> = serde_json::from_slice(json).ok()?;
+    // Each string within the value counts, however it is nested.
+    let quoted = members.get(NAMES[0])?.get().split('"').map(|text| format!("\"{text},\""));
+    Some(quoted.filter_map(|text| serde_json::from_str::<String>(&text).ok()).collect())
 }
 
 fn is_override(key: &str) -> bool {
@@ -69,13 +63,13 @@ fn is_override(key: &str) -> bool {
     NAMES.iter().any(|known| name.bytes().map(spelt).eq(known.bytes()))
 }
 
-fn read(key: &str, value: &[u8], own: &Method) -> Vec<Override> {
-    if !is_override(key) {
-        return Vec::new();
+/// A value may list several methods, as a header does that was sent twice.
+fn methods(value: &str, is_known: impl Fn(&Method) -> bool) -> Vec<Method> {
+    let mut methods = Vec::new();
+    for name in value.split(',') {
+        let name = name.trim_matches(|c: char| c.is_whitespace() || c.is_control());
+        let method = name.to_uppercase().parse().ok();
+        methods.extend(method.filter(|method| is_known(method) && !methods.contains(method)));
     }
-    let value = String::from_utf8_lossy(value).to_uppercase();
-    let named =
-        METHODS.into_iter().filter(|method| value.split(',').any(|it| it.trim() == *method));
-    let others = named.filter(|method| own != *method).filter_map(|method| method.parse().ok());
-    others.map(|method| Override { key: key.to_owned(), method }).collect()
+    methods
 }

@@ -1,10 +1,8 @@
 //! A route's path as a pattern, to match the readings of a request's path against.
 
-use url::form_urlencoded;
-
 use super::readings::{OPTIONAL_SLASH, Reading, decoded};
 use crate::document::INTEGER_MARK;
-use crate::request::{split_query, split_variables};
+use crate::request::{form_fields, split_query, split_variables};
 
 #[derive(Debug)]
 pub(super) struct Pattern {
@@ -68,7 +66,8 @@ impl Pattern {
                 (None, _) => pieces.push(Piece::Text(c.into())),
             }
         }
-        let query = form_urlencoded::parse(query.as_bytes()).into_owned();
+        let query = form_fields(query.as_bytes(), |_| true)
+            .map(|(key, it)| (key.into_owned(), it.into_owned()));
         Self { pieces, query: query.filter(|(_, value)| !value.starts_with('{')).collect() }
     }
 
@@ -114,10 +113,8 @@ impl Pattern {
     /// Whether `query` has all that this route's path writes after its `?`.
     pub(super) fn matches_query(&self, query: &str) -> bool {
         self.query.iter().all(|(key, value)| {
-            form_urlencoded::parse(query.as_bytes()).any(|(given_key, given)| {
-                given_key.eq_ignore_ascii_case(key)
-                    && (value.is_empty() || given.eq_ignore_ascii_case(value))
-            })
+            form_fields(query.as_bytes(), |given| given.eq_ignore_ascii_case(key))
+                .any(|(_, given)| value.is_empty() || given.eq_ignore_ascii_case(value))
         })
     }
 }

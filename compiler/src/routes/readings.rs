@@ -8,14 +8,16 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode_str;
 
-/// What servers commonly take for a whole request line.
-pub(super) const MAX_BYTES: usize = 8192;
+use crate::request::MAX_PATH_BYTES;
+
 /// Matching takes time in proportion to the segments of a path.
 pub(super) const MAX_SEGMENTS: usize = 128;
 
 /// A backslash, at which Windows servers split too.
 pub(super) const OPTIONAL_SLASH: char = '\\';
 const SLASHES: [char; 2] = ['/', OPTIONAL_SLASH];
+/// Where a path ends if it is parsed again after decoding.
+const PATH_ENDS: [char; 3] = ['?', '#', '\0'];
 
 /// Something that some servers do to a path before they route it, and others do not.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,26 +56,33 @@ pub(super) struct Reading {
     path: String,
     /// What led to it, in order.
     habits: Vec<Habit>,
-    cut_off: Option<String>,
 }
 
 /// Every distinct reading of a path as it is sent, unless it is too long.
 pub(super) fn of(path: &str) -> Option<Vec<Reading>> {
-    let plain = (path.len() <= MAX_BYTES).then(|| decoded(path))?;
-    let mut readings = vec![Reading { path: plain, habits: Vec::new(), cut_off: None }];
+    let plain = (path.len() <= MAX_PATH_BYTES).then(|| decoded(path))?;
+    let mut readings = vec![Reading { path: plain, habits: Vec::new() }];
     for habit in HABITS {
         for index in 0..readings.len() {
             let before = &readings[index];
             let Some(path) = habit.apply(&before.path) else { continue };
             if readings.iter().all(|known| known.path != path) {
-                let cut_off = before.path.get(path.len()..).filter(|_| habit == Habit::EndsAtQuery);
-                let cut_off = cut_off.map(|rest| rest[1..].to_owned());
                 let habits = [&before.habits[..], &[habit]].concat();
-                readings.push(Reading { path, habits, cut_off });
+                readings.push(Reading { path, habits });
             }
         }
     }
     readings.iter().all(|it| it.segments().count() <= MAX_SEGMENTS).then_some(readings)
+}
+
+/// The end of a path that a server might cut off and take for a query, as pairs joined by `&`.
+/// None if no server ends this path early.
+pub(super) fn cut_off(path: &str) -> Option<String> {
+    let once = path.contains('%').then(|| decoded(path))?;
+    let twice = decoded(&once);
+    let ends =
+        [once, twice].map(|path| Some(path.split_once(PATH_ENDS)?.1.replace(PATH_ENDS, "&")));
+    ends.into_iter().flatten().reduce(|once, twice| format!("{once}&{twice}"))
 }
 
 impl Reading {
@@ -90,16 +99,11 @@ impl Reading {
         self.segments().any(|segment| matches!(segment, "." | ".."))
     }
 
-    /// The end of the path, if this reading takes it for the query or a fragment.
-    pub(super) fn cut_off(&self) -> Option<&str> {
-        self.cut_off.as_deref()
-    }
-
     /// How the same kind of server reads another path.
     pub(super) fn applied_to(&self, path: &str) -> Self {
         let apply = |path: String, habit: &Habit| habit.apply(&path).unwrap_or(path);
         let path = self.habits.iter().fold(decoded(path), apply);
-        Self { path, habits: Vec::new(), cut_off: None }
+        Self { path, habits: Vec::new() }
     }
 }
 
@@ -108,7 +112,7 @@ impl Habit {
     fn apply(self, path: &str) -> Option<String> {
         match self {
             Self::DecodesTwice => path.contains('%').then(|| decoded(path)),
-            Self::EndsAtQuery => Some(path[..path.find(['?', '#', '\0'])?].to_owned()),
+            Self::EndsAtQuery => Some(path[..path.find(PATH_ENDS)?].to_owned()),
             Self::DropsParameters => without_parameters(path, &SLASHES),
             Self::DropsParametersAndSlashes => without_parameters(path, &['/']),
             Self::TrimsSegments => with_trimmed_segments(path),

@@ -177,6 +177,7 @@ fn a_form_that_is_given_as_text_cannot_name_a_pin() {
     let catalog =
         catalog(with_query_pin(form, json!({})), json!({"arguments": {"org_id": {"value": 7}}}));
     assert!(request(&catalog, json!({"body": "a=1&org%5Fid=8"})).is_err());
+    assert!(request(&catalog, json!({"body": "a=1;org_id=8"})).is_err());
     assert!(request(&catalog, json!({"body": "a=org_id"})).is_ok());
 }
 

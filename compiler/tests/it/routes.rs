@@ -1,5 +1,7 @@
 //! No value takes a request to another operation, past the guards that it has.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -179,6 +181,15 @@ fn a_query_cannot_select_a_closed_operation() {
 }
 
 #[test]
+fn a_value_in_the_path_can_neither_add_nor_drop_the_query_that_selects_an_operation() {
+    let [plain, tagging] = ["DELETE /box/{id}", "DELETE /box/{id}?tagging"];
+    let adding = ["7?tagging", "7?a=1&Tagging#", "7%3Ftagging", "7?a;tagging"];
+    assert_ids(&[plain, tagging], &adding, &["7", "tagging", "why?", "C#"]);
+    assert_ids(&[tagging, plain], &["7#", "7?a=", "7%23"], &["7", "100%"]);
+    assert_ids(&[tagging], &[], &["C#"]);
+}
+
+#[test]
 fn a_path_that_cannot_be_read_is_closed_to_every_method() {
     let mut document = routes(&["GET /users/{id}"]);
     document["paths"]["/users/export"] = json!({"$ref": "elsewhere.yaml"});
@@ -207,14 +218,49 @@ fn a_method_override_is_the_operation_that_it_names() {
             assert_eq!(refusal(&document, json!({"id": "7", place: harmless})), None);
         }
     }
-    assert!(refusal(&document, json!({"id": "7?_method=DELETE&"})).unwrap().contains(CLOSED));
+    for id in
+        ["7?_method=DELETE&", "7?_method=DELETE#", "7?a=1;_method=DELETE", "7?a%26_method=DELETE"]
+    {
+        assert!(refusal(&document, json!({"id": id})).unwrap().contains(CLOSED), "{id}");
+    }
+}
+
+#[test]
+fn a_method_override_may_name_a_method_of_the_documents_own() {
+    let mut document = routes(&["POST /cache/{id}"]);
+    document["paths"]["/cache/{id}"]["additionalOperations"] = json!({"PURGE": {}});
+    document["paths"]["/files"]["additionalOperations"] = json!({"COPY": {}});
+    let with = |method| refusal(&document, json!({"id": "7", "body": {"_method": method}}));
+    assert!(with("purge").unwrap().contains(CLOSED));
+    assert_eq!(with("copy"), None);
+}
+
+/// Matching the many readings of this path anew for each override would take hours.
+#[test]
+fn a_repeated_method_override_is_matched_once() {
+    let document = routes(&["POST /users/{id}", "DELETE /users/{id}"]);
+    let id = "a".repeat(7000) + " /b;x/y//%41 /c.d.e;f/g.h.i%3F.k?/ l;m/ //n.o.p";
+    let arguments = json!({"id": id, "body": {"_method": vec!["DELETE"; 20_000]}});
+    assert!(refusal(&document, arguments).unwrap().contains(CLOSED));
 }
 
 #[test]
 fn a_method_override_is_found_in_every_kind_of_body_and_in_a_header() {
     let (open, text) = (json!({"type": "object"}), json!({"type": "string"}));
     let header = json!({"parameters": [{"name": "X-HTTP-Method", "in": "header", "schema": text}]});
+    let file = |json: &str| {
+        let upload =
+            body("application/octet-stream", json!({"type": "string", "format": "binary"}));
+        (upload, json!({"body": format!("data:application/json;base64,{}", STANDARD.encode(json))}))
+    };
     for (mut operation, arguments) in [
+        file(r#"{"\u005fmethod": "DELETE"}"#),
+        file(r#"{"_method": [1, ["DELET\u0045"]]}"#),
+        (body("application/json", open.clone()), json!({"body": {"_method": "DELETE\n"}})),
+        (
+            body("application/x-www-form-urlencoded", text.clone()),
+            json!({"body": "a;_method=DELETE"}),
+        ),
         (body("application/json", open.clone()), json!({"body": {"_method": "DELETE"}})),
         (body("multipart/form-data", open), json!({"body": {"a": "1", "_method": "DELETE"}})),
         (body("application/x-www-form-urlencoded", text), json!({"body": "a=1&%5Fmethod=DELETE"})),
@@ -279,6 +325,18 @@ fn a_value_cannot_move_or_cut_off_a_pin() {
         assert!(call(&catalog, "op0", &json!({"id": id})).is_err(), "{id}");
     }
     assert_eq!(call(&catalog, "op0", &json!({"id": "a/b"})).unwrap().path, "/api/t/a%2Fb/ours");
+}
+
+#[test]
+fn a_value_in_the_path_cannot_name_a_pin_in_a_query_of_its_own() {
+    let operation = body("application/json", json!({"properties": {"org": {}}}));
+    let pins = json!({"arguments": {"org": {"value": "ours"}}});
+    let catalog = catalog(document("/notes/{id}", operation, json!({})), pins);
+    for id in ["7?org=theirs", "7?a=1&filter[Org]=theirs", "7%3Forg=theirs"] {
+        let refusal = call(&catalog, "op", &json!({"id": id})).unwrap_err();
+        assert!(refusal.contains("replace a pinned argument"), "{id}");
+    }
+    assert!(call(&catalog, "op", &json!({"id": "org/why?.md"})).is_ok());
 }
 
 #[test]

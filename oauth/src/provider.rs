@@ -173,7 +173,16 @@ impl Provider {
             Kind::Azure => self.scopes(&*self.endpoints().await?),
             _ => Vec::new(),
         };
-        let answer = self.token_endpoint().await?.refresh(refresh_token, &scopes).await?;
+        // Not every provider calls a dead refresh token `invalid_grant`. Keycloak has `invalid_scope`
+        // for a withdrawn consent; for a spent or expired token, Dex has `invalid_request` and Gitea
+        // `unauthorized_client`. To a wrong client secret those two say `invalid_client`.
+        let refusals: &[&str] = match self.spec.provider {
+            Kind::Keycloak => &["invalid_scope"],
+            Kind::Oidc => &["invalid_request", "invalid_scope", "unauthorized_client"],
+            Kind::Azure | Kind::Github | Kind::Google | Kind::Okta => &[],
+        };
+        let endpoint = self.token_endpoint().await?.with_refusals(refusals);
+        let answer = endpoint.refresh(refresh_token, &scopes).await?;
         Ok(Some((Tokens::new(&answer, Some(old)), answer.id_token)))
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use http::Method;
+use http::{Method, StatusCode};
 use oauth2::basic::{
     BasicErrorResponse, BasicRevocationErrorResponse, BasicTokenIntrospectionResponse,
     BasicTokenType,
@@ -26,7 +26,7 @@ use crate::{Claims, Failure, Secrets, Unavailable};
 pub(crate) const TOKEN_TIMEOUT: Duration = Duration::from_secs(25);
 
 /// Errors that speak of the grant, and not of the gateway's own client or of the server.
-const REFUSALS: [&str; 9] = [
+const REFUSALS: [&str; 10] = [
     "invalid_grant",
     "access_denied",
     "admin_policy_enforced",
@@ -37,6 +37,8 @@ const REFUSALS: [&str; 9] = [
     "login_required",
     // Keycloak, to a user who may not have offline tokens.
     "not_allowed",
+    // Ory Hydra, to a spent refresh token.
+    "token_inactive",
 ];
 
 /// A token endpoint, with the gateway's client there as the Secret describes it right now.
@@ -46,6 +48,8 @@ pub(crate) struct TokenEndpoint {
     pub client_id: String,
     secret: ClientSecret,
     authentication: ClientAuthentication,
+    /// Further errors that refuse the grant, if they come with the status 400.
+    other_refusals: &'static [&'static str],
 }
 
 /// A successful answer. Servers differ in which fields they send, and some quote their numbers.
@@ -86,7 +90,12 @@ impl TokenEndpoint {
             client_id: read("clientId")?,
             secret: ClientSecret::new(read("clientSecret")?),
             authentication: authentication.unwrap_or(ClientAuthentication::Basic),
+            other_refusals: &[],
         })
+    }
+
+    pub(crate) fn with_refusals(self, other_refusals: &'static [&'static str]) -> Self {
+        Self { other_refusals, ..self }
     }
 
     fn client(&self) -> Client {
@@ -180,7 +189,8 @@ impl TokenEndpoint {
         }
         let said: String = said.trim().chars().take(300).collect();
         let message = format!("{} answered {said:?}", reply.source);
-        let refused = REFUSALS.contains(&error);
+        let refused = REFUSALS.contains(&error)
+            || reply.status == StatusCode::BAD_REQUEST && self.other_refusals.contains(&error);
         Err(if refused { Failure::Refused(message) } else { Unavailable(message).into() })
     }
 

@@ -34,6 +34,9 @@ pub(super) struct Grant {
     pub revoked_below: u64,
     /// The generation whose refresh last renewed the session.
     pub renewed_for: Option<u64>,
+    /// Since when the provider has given new tokens without saying who their user is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unidentified_since: Option<Time>,
     pub ends: Time,
 }
 
@@ -117,6 +120,7 @@ impl Grant {
             replays: BTreeMap::new(),
             revoked_below: 0,
             renewed_for: None,
+            unidentified_since: None,
             ends: Time::default(),
         }
     }

@@ -177,9 +177,16 @@ impl Server {
             let Some(occasion) = occasion.filter(|occasion| occasion.needs_renewal(&grant)) else {
                 return Ok(true);
             };
+            // New tokens prolong a grant, so without this its client could get 503 for ever.
+            let is_stuck = (grant.unidentified_since)
+                .is_some_and(|since| (since + self.lifetimes.refresh_token).has_passed());
             match self.ask_provider(id, grant.session.clone(), occasion).await {
                 Err(Failure::Refused(reason)) => {
                     Err(self.end(id, &grant, "refused", &reason).await)
+                }
+                Err(_) if is_stuck => {
+                    let reason = "the provider has not described the user for too long";
+                    Err(self.end(id, &grant, "refused", reason).await)
                 }
                 renewed => renewed.map(|()| true),
             }
@@ -219,6 +226,7 @@ impl Server {
         let renewed = |grant: &mut Grant| {
             grant.session =
                 Session { account: account.clone(), checked: Time::now(), ..session.clone() };
+            grant.unidentified_since = None;
             if let Occasion::Refresh(generation) = occasion {
                 grant.renewed_for = Some(generation);
             }
@@ -232,6 +240,7 @@ impl Server {
     async fn keep_tokens(&self, id: GrantId, session: &Session) -> Result<(), Unavailable> {
         let keep = |grant: &mut Grant| {
             grant.session.tokens = session.tokens.clone();
+            grant.unidentified_since.get_or_insert_with(Time::now);
             grant.prolong(self.lifetimes.refresh_token);
         };
         self.update_patiently(id, keep).await

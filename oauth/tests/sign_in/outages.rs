@@ -8,17 +8,16 @@ use crate::world::{World, pass};
 
 const SECONDARY_LIMIT: &str = r#"{"message": "You have exceeded a secondary rate limit."}"#;
 
-/// Replies that say nothing about a token, whichever endpoint gives them.
+/// Gitea's answer to a spent refresh token, and that of others to a fault in the client's settings.
+const UNAUTHORIZED_CLIENT: Canned = (400, &[], r#"{"error": "unauthorized_client"}"#);
+
+/// Replies that say nothing about a token, but for `UNAUTHORIZED_CLIENT` at a generic refresh.
 const INCONCLUSIVE: [Canned; 11] = [
     (403, &[], SECONDARY_LIMIT),
     (403, &[], r#"{"error": "rate_limited"}"#),
     (403, &[("retry-after", "60")], r#"{"error": "invalid_grant"}"#),
     (429, &[], r#"{"error": "invalid_token"}"#),
-    (
-        400,
-        &[],
-        r#"{"error": "unauthorized_client", "error_description": "no refresh_token grant"}"#,
-    ),
+    UNAUTHORIZED_CLIENT,
     (401, &[("www-authenticate", "Basic realm=proxy")], ""),
     (401, &[], "<h1>Sign in to the proxy</h1>"),
     (404, &[], "<h1>No such route</h1>"),
@@ -97,7 +96,9 @@ async fn an_openid_login_outlasts_any_failure_of_the_token_endpoint_or_of_userin
     let world = World::start("allow: {groups: [support]}").await;
     let mut login = world.agent.login().await;
     for path in ["/token", "/userinfo"] {
-        for reply in INCONCLUSIVE {
+        for reply in
+            INCONCLUSIVE.into_iter().filter(|it| (path, *it) != ("/token", UNAUTHORIZED_CLIENT))
+        {
             login = world.refresh_across(&login, path, reply).await;
         }
     }
@@ -105,6 +106,46 @@ async fn an_openid_login_outlasts_any_failure_of_the_token_endpoint_or_of_userin
     for reply in [(401, &[][..], ""), (200, &[], r#"{"sub": "someone-else"}"#)] {
         login = world.refresh_across(&login, "/userinfo", reply).await;
     }
+}
+
+#[tokio::test]
+async fn a_dead_refresh_token_leads_to_a_new_sign_in_whatever_its_provider_calls_it() {
+    let (ended, kept) = (400, 503);
+    let cases: [(Flavor, Canned, u16); 8] = [
+        (Flavor::Oidc, UNAUTHORIZED_CLIENT, ended),
+        (Flavor::Oidc, (400, &[], r#"{"error": "invalid_request"}"#), ended),
+        (Flavor::Oidc, (401, &[], r#"{"error": "token_inactive"}"#), ended),
+        (Flavor::Keycloak, (400, &[], r#"{"error": "invalid_scope"}"#), ended),
+        (Flavor::Oidc, (400, &[], r#"{"error": "invalid_client"}"#), kept),
+        (Flavor::Oidc, (401, &[], UNAUTHORIZED_CLIENT.2), kept),
+        (Flavor::Keycloak, UNAUTHORIZED_CLIENT, kept),
+        (Flavor::Okta, UNAUTHORIZED_CLIENT, kept),
+    ];
+    for (flavor, reply, status) in cases {
+        let world = World::with(flavor, "").await;
+        let login = world.agent.login().await;
+        world.fail("/token", reply);
+        assert_eq!(world.agent.refresh(&login).await.status, status, "{flavor:?}: {reply:?}");
+        world.provider.state().down = None;
+        let lasts = world.agent.refresh(&login).await.status == 200;
+        assert_eq!(lasts, status == kept, "{flavor:?}: {reply:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_login_ends_once_its_provider_has_long_given_tokens_without_describing_the_user() {
+    let world = World::start("lifetimes: {refreshToken: 1ms}").await;
+    world.provider.state().answer = json!({"refresh_expires_in": 3600});
+    let mut login = world.agent.login().await;
+    // Neither idle time nor a failure that has passed counts.
+    for _ in 0..2 {
+        pass(2).await;
+        login = world.refresh_across(&login, "/userinfo", (401, &[], "")).await;
+    }
+    world.fail("/userinfo", (401, &[], ""));
+    assert_eq!(world.agent.refresh(&login).await.status, 503);
+    pass(2).await;
+    assert_eq!(world.agent.refresh(&login).await.error(), (400, "invalid_grant"));
 }
 
 #[tokio::test]

@@ -181,9 +181,12 @@ pub(crate) fn validate_scopes(scopes: &[String], place: &str) -> Result<(), Inva
     ensure(valid, format_args!("{place}.scopes"), "each entry is one scope, without spaces")
 }
 
+/// The id of the Entra tenant that holds every personal Microsoft account.
+pub const PERSONAL_ENTRA_TENANT: &str = "9188040d-6c67-4c5b-b112-36a304b66dad";
+
 /// Whether this name stands for all Entra tenants, or for the tenant of personal accounts.
 fn is_shared(tenant: &str) -> bool {
-    ["common", "organizations", "consumers", "9188040d-6c67-4c5b-b112-36a304b66dad"]
+    ["common", "organizations", "consumers", PERSONAL_ENTRA_TENANT]
         .iter()
         .any(|name| name.eq_ignore_ascii_case(tenant))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use toolquay_crds::{ClientAuthentication, HttpUrl, Provider as Kind};
+use toolquay_crds::{ClientAuthentication, HttpUrl, PERSONAL_ENTRA_TENANT, Provider as Kind};
 use url::Url;
 use wildmatch::WildMatch;
 
@@ -18,14 +18,20 @@ use crate::remote::{Remote, below, is_cleartext};
 const LIFETIME: Duration = Duration::from_secs(3600);
 const WELL_KNOWN: &str = ".well-known/openid-configuration";
 /// Issuers at which anyone can open an account.
-const PUBLIC_ISSUERS: [&str; 8] = [
+const PUBLIC_ISSUERS: [&str; 14] = [
     "accounts.google.com",
+    "api.login.yahoo.com",
     "appleid.apple.com",
     "codeberg.org",
     "gitea.com",
     "gitlab.com",
     "huggingface.co",
+    "id.twitch.tv",
+    "login.live.com",
+    "login.salesforce.com",
+    "orcid.org",
     "slack.com",
+    "www.facebook.com",
     "www.linkedin.com",
 ];
 
@@ -97,7 +103,11 @@ impl Provider {
         };
         let url = text.expose_secret().trim_end_matches(WELL_KNOWN).parse::<HttpUrl>();
         let url = url.map_err(|error| Unavailable(format!("the issuer URL: {error}")))?;
-        let public = url.url().domain().filter(|host| PUBLIC_ISSUERS.contains(host));
+        // The provider azure has a stricter check of its own for this tenant.
+        let is_personal_entra = self.spec.provider != Kind::Azure
+            && url.url().path().to_ascii_lowercase().contains(PERSONAL_ENTRA_TENANT);
+        let public =
+            (url.url().domain()).filter(|host| is_personal_entra || PUBLIC_ISSUERS.contains(host));
         if let Some(host) = public.filter(|_| self.spec.allow.is_none()) {
             return Err(Unavailable(format!(
                 "{host} admits the whole world; say who may sign in with \
@@ -185,13 +195,23 @@ mod tests {
         for (issuer, allow, starts) in [
             ("https://accounts.google.com", json!(null), false),
             ("https://GitLab.com/", json!(null), false),
+            ("https://login.salesforce.com", json!(null), false),
+            (
+                &*format!("https://login.microsoftonline.com/{PERSONAL_ENTRA_TENANT}/v2.0"),
+                json!(null),
+                false,
+            ),
+            ("https://login.microsoftonline.com/t-1/v2.0", json!(null), true),
             ("https://gitlab.com", json!({"groups": ["acme"]}), true),
             ("https://gitlab.example.com", json!(null), true),
         ] {
             let spec = json!({"provider": "oidc", "secretRef": {"name": "sso"}, "allow": allow});
             let spec = serde_json::from_value(spec).unwrap();
-            let (secrets, remote) =
-                (Secrets::new(move |_| Some(issuer.into())), Remote::new(&Egress::default()));
+            let secret = issuer.to_owned();
+            let (secrets, remote) = (
+                Secrets::new(move |_| Some(secret.as_str().into())),
+                Remote::new(&Egress::default()),
+            );
             let provider = Provider::new(&spec, &secrets, remote, issuer.parse().unwrap());
             assert_eq!(provider.is_ok(), starts, "{issuer}");
         }

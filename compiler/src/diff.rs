@@ -183,6 +183,11 @@ fn compare_tools(report: &mut Report, sides: [(Revision<'_>, &Tool); 2]) {
             false => format!("{} of {}", tool.operation(), revision.backend(tool).name),
         });
         report.add(ChangeKind::Reassigned, format!("now stands for {is}, and not for {was}"));
+        // Rules, pins and limits are compared by name, so none of them vouches for this operation.
+        let turns_to_writing = before.is_read_only() && !after.is_read_only();
+        if !turns_to_writing {
+            report.add(ChangeKind::WiderAccess, format!("its callers now reach {is}"));
+        }
     }
     access::compare_outputs(report, [before.output(), after.output()]);
     if old.spec.catalog.mode == new.spec.catalog.mode && before.is_listed() != after.is_listed() {

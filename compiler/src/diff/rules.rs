@@ -103,7 +103,6 @@ pub(super) const BACKEND: &Table = &[
     ("name", Never),
     ("timeout", Never),
     ("endpoint", Elsewhere),
-    ("basePath", Elsewhere),
     ("toolPrefix", Elsewhere),
     ("authRef", Elsewhere),
     ("machineAuthRef", Elsewhere),

@@ -290,12 +290,27 @@ async fn a_change_that_is_not_known_to_be_safe_is_wider_in_both_directions() {
         ("spec/deployment/serviceAccountName", json!("mesh")),
         ("backend/headers", json!({"X-Tenant": "acme"})),
         ("backend/endpoint", json!("https://notes.test/admin")),
+        ("backend/basePath", json!("/admin")),
     ] {
         let [plain, edited] = [guarded(&[]), guarded(&[(pointer, value)])];
         for sides in [[plain.clone(), edited.clone()], [edited, plain]] {
             let ran = diff(sides, &["--fail-on", "widening"]).await;
             assert_eq!(ran.code, 1, "{pointer}: {}{}", ran.stdout, ran.stderr);
         }
+    }
+}
+
+#[tokio::test]
+async fn a_name_that_stands_for_another_operation_is_wider_access() {
+    let named = |operation| {
+        backend(json!({"include": [], "tools": [{"operation": operation, "name": "work"}]}))
+    };
+    for (sides, words) in [
+        ([named("add_note"), named("drop_note")], "work: its callers now reach DELETE /notes/{id}"),
+        ([document(&[]), document(&[("/notes:", "/all:")])], "its callers now reach GET /all"),
+    ] {
+        let ran = diff(sides, &["--fail-on", "widening"]).await;
+        assert!(ran.code == 1 && ran.stdout.contains(words), "{}{}", ran.stdout, ran.stderr);
     }
 }
 

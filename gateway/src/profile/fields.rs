@@ -21,6 +21,13 @@ impl std::fmt::Display for Unknown {
     }
 }
 
+/// The names of the fields of `T`.
+pub(super) fn names<T: JsonSchema>() -> Vec<String> {
+    let schema = schemars::schema_for!(T);
+    let fields = schema.get("properties").and_then(Value::as_object);
+    fields.into_iter().flat_map(|fields| fields.keys().cloned()).collect()
+}
+
 /// The fields of `value`, which stands at `place`, that `T` would ignore.
 pub(super) fn unknown<T: JsonSchema>(value: &Value, place: &str) -> Vec<Unknown> {
     let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolquay_compiler::text::{self, TextError};
 use toolquay_compiler::{Document, did_you_mean, near_miss};
-use toolquay_crds::{API_VERSION, BackendAuthSpec, Blanks, KeyRef};
+use toolquay_crds::{API_VERSION, BackendAuthSpec, Blanks, KeyRef, McpProfileStatus};
 
 use super::{Mounts, Profile, fields};
 use crate::cli::ProfileArgs;
@@ -33,19 +33,29 @@ impl Object {
     }
 
     fn spec<T: DeserializeOwned + JsonSchema>(&mut self, blanks: &Blanks) -> anyhow::Result<T> {
-        let known = ["apiVersion", "kind", "metadata", "spec", "status"];
-        if let Some(key) = self
-            .value
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, _)| key)
-            .find(|key| !known.contains(&key.as_str()))
-        {
-            bail!("{}: {key}: no such field; is it meant to be under spec?", self.label());
+        if let Some(place) = self.misplaced_field::<T>() {
+            bail!("{}: {place}: no such field; is it meant to be under spec?", self.label());
         }
         let spec = self.value["spec"].take();
         fields::read_strictly(spec, "spec", blanks).with_context(|| self.label())
+    }
+
+    /// A field that lies outside the spec `T`, as one does that is added at the end of a file.
+    fn misplaced_field<T: JsonSchema>(&self) -> Option<String> {
+        let keys = |value: &Value| -> Vec<String> {
+            value.as_object().into_iter().flat_map(|members| members.keys().cloned()).collect()
+        };
+        let known = ["apiVersion", "kind", "metadata", "spec", "status"];
+        let (of_spec, of_status) = (fields::names::<T>(), fields::names::<McpProfileStatus>());
+        let under = |part| {
+            let mut keys = keys(&self.value[part]).into_iter();
+            let is_its_own = |key: &String| part == "status" && of_status.contains(key);
+            let key = keys.find(|key| of_spec.contains(key) && !is_its_own(key))?;
+            Some(format!("{part}.{key}"))
+        };
+        (keys(&self.value).into_iter().find(|key| !known.contains(&key.as_str())))
+            .or_else(|| under("metadata"))
+            .or_else(|| under("status"))
     }
 
     fn keys(
@@ -67,6 +77,7 @@ pub(super) fn profile(files: Vec<(PathBuf, Bytes)>, args: &ProfileArgs) -> anyho
             Err(TextError::RepeatedKey(_)) if Document::parse(bytes).is_ok() => continue,
             values => values.with_context(|| file.display().to_string())?,
         };
+        refuse_split_manifest(&values).with_context(|| file.display().to_string())?;
         for value in values {
             collect(&file, value, &mut objects).with_context(|| file.display().to_string())?;
         }
@@ -119,6 +130,21 @@ pub(super) fn profile(files: Vec<(PathBuf, Bytes)>, args: &ProfileArgs) -> anyho
         file: chosen.file,
         places: Vec::new(),
     })
+}
+
+/// A stray `---` would otherwise cut off the rest of a spec, with whatever guards it holds.
+fn refuse_split_manifest(documents: &[Value]) -> anyhow::Result<()> {
+    let documents: Vec<&Value> = documents.iter().filter(|it| !it.is_null()).collect();
+    for pair in documents.windows(2) {
+        if let Some(kind) = pair[0]["kind"].as_str().filter(|kind| OUR_KINDS.contains(kind)) {
+            let name = pair[0]["metadata"]["name"].as_str().unwrap_or_default();
+            ensure!(
+                !pair[1]["kind"].is_null(),
+                "the document after {kind} {name} has no kind; is the `---` between them a slip?"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Adds the objects that concern a profile. Others, which a rendered chart is full of, are skipped.

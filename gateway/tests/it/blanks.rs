@@ -104,6 +104,24 @@ async fn a_key_that_is_written_twice_is_refused() {
 }
 
 #[tokio::test]
+async fn a_guard_that_has_slipped_out_of_the_spec_is_refused() {
+    let split = "the document after McpProfile notes has no kind";
+    for (before, slip, words) in [
+        ("  access:", "---\n", split),
+        ("  rateLimits:", "...\n", split),
+        ("  access:", "---\n# Who may call\n---\n", split),
+        ("  access:", "status:\n", "status.access: no such field; is it meant to be under spec?"),
+    ] {
+        assert_refused(&tools(&MANIFESTS.replace(before, &format!("{slip}{before}"))).await, words);
+    }
+    let ran = tools(&MANIFESTS.replace("metadata: {", "metadata: {access: [], ")).await;
+    assert_refused(&ran, "metadata.access: no such field");
+
+    let sound = format!("{MANIFESTS}status: {{backends: []}}\n---\n---\nkind: Service\n---\n");
+    assert_eq!(tools(&sound).await.code, 0);
+}
+
+#[tokio::test]
 async fn a_document_beside_the_manifests_may_repeat_a_key() {
     let document = r#"{"openapi": "3.1.0", "x-apiVersion": 1, "x-apiVersion": 2, "paths": {}}"#;
     let files = Files::notes("https://notes.test", json!({}), json!({}));
@@ -201,6 +219,9 @@ async fn a_leftover_issuer_does_not_get_the_secret_of_another_provider() {
     for (provider, issuer, code) in [
         ("google", "https://sso.test/realms/main", 2),
         ("azure", "https://acme.okta.com", 2),
+        ("azure", "https://login.acme.test/oauth2/default", 2),
+        ("azure", "https://login.microsoftonline.com/t-1/oauth2/v2.0", 0),
+        ("github", "https://git.oktave.test", 0),
         ("github", "https://github.corp.test", 0),
         ("keycloak", "https://sso.test/realms/main", 0),
     ] {

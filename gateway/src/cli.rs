@@ -101,9 +101,9 @@ pub(crate) struct ProfileArgs {
     )]
     pub(crate) backend_server_auth_configs: Option<String>,
 
-    /// Make clients sign in
-    #[arg(long, help_heading = help::SIGN_IN, value_name = "BOOL", env = "AXMP_MCP_USE_AUTHORIZATION", action = ArgAction::Set, default_value = "false", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    pub(crate) use_authorization: bool,
+    /// Make clients sign in [default: false]
+    #[arg(long, help_heading = help::SIGN_IN, value_name = "BOOL", env = "AXMP_MCP_USE_AUTHORIZATION", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    pub(crate) use_authorization: Option<bool>,
 
     /// Give bearer backends the user's token from the identity provider
     #[arg(long, help_heading = help::SIGN_IN, value_name = "BOOL", env = "AXMP_MCP_FORWARD_TOKEN_TO_BACKEND", action = ArgAction::Set, default_value = "false", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
@@ -120,7 +120,7 @@ pub(crate) struct ProfileArgs {
 impl ProfileArgs {
     /// The settings for a caller on this machine, who holds the credentials and does not sign in.
     pub(crate) fn local(&self) -> Self {
-        Self { use_authorization: false, oauth: OAuthArgs::default(), ..self.clone() }
+        Self { use_authorization: None, oauth: OAuthArgs::default(), ..self.clone() }
     }
 }
 

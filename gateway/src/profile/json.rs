@@ -44,7 +44,7 @@ pub(super) fn profile(
         credentials::apply_overrides(&mut json.backends, overrides)
             .context("--backend-server-auth-configs")?;
     }
-    let forward = args.use_authorization && args.forward_token_to_backend;
+    let forward = args.use_authorization == Some(true) && args.forward_token_to_backend;
 
     let name = object_name(id);
     let mut spec = McpProfileSpec {

@@ -11,6 +11,7 @@ use toolquay_compiler::text;
 use toolquay_crds::{
     Auth, Blanks, Clients, Duration, Lifetimes, NameRef, OAuth, Provider, Redis, Who,
 };
+use url::Url;
 
 use super::{Profile, fields};
 use crate::cli::ProfileArgs;
@@ -95,13 +96,14 @@ const PLACES: [(&str, &str); 3] = [
 
 impl Profile {
     pub(super) fn apply_settings(&mut self, args: &ProfileArgs) -> anyhow::Result<()> {
-        if args.use_authorization && args.files.is_empty() {
+        let must_sign_in = args.use_authorization == Some(true);
+        if must_sign_in && args.files.is_empty() {
             let oauth = Some(self.oauth(&args.oauth)?);
             self.spec.auth = Some(Auth { oauth, ..Auth::default() });
             self.places.splice(..0, PLACES.map(|(ours, theirs)| (ours.into(), theirs.into())));
         }
         ensure!(
-            !args.use_authorization || self.spec.auth.as_ref().is_some_and(Auth::signs_in),
+            !must_sign_in || self.spec.auth.as_ref().is_some_and(Auth::signs_in),
             "AXMP_MCP_USE_AUTHORIZATION is on, but manifests sign in by spec.auth, and this one does not"
         );
         if !args.files.is_empty() {
@@ -183,8 +185,11 @@ impl Profile {
 
 /// The Python server reads the issuer only for these two, so its `.env` may hold a leftover one.
 fn is_keycloak_or_okta(issuer: &str) -> bool {
-    let issuer = issuer.to_lowercase();
-    ["/realms/", ".okta", "/oauth2/"].iter().any(|mark| issuer.contains(mark))
+    let Ok(url) = Url::parse(issuer) else { return false };
+    let domain = url.domain().and_then(|name| name.rsplit('.').nth(1));
+    matches!(domain, Some("okta" | "okta-emea" | "okta-gov" | "oktapreview"))
+        || url.path().starts_with("/oauth2/")
+        || url.path().contains("/realms/")
 }
 
 fn scopes(text: &Option<String>) -> anyhow::Result<Option<Vec<String>>> {

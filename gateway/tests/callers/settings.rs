@@ -136,6 +136,21 @@ async fn beside_manifests_a_sign_in_setting_is_refused_unless_they_say_the_same(
 }
 
 #[tokio::test]
+async fn an_imported_profile_is_served_beside_sign_in_settings_that_are_switched_off() {
+    let mut stage = python_server("").await;
+    let settings = std::fs::read_to_string(stage.path(".env")).unwrap();
+    let others = settings.lines().filter(|line| !line.contains("USE_AUTHORIZATION"));
+    let lines: Vec<_> = others.chain(["AXMP_MCP_USE_AUTHORIZATION=false"]).collect();
+    stage.write(".env", &lines.join("\n"));
+    assert!(stage.run(&["import"]).await.status.success());
+    stage.serve_with(1, &["-f", "support"]).await;
+
+    stage.profile(&format!("auth: {{{OAUTH}}}"), "", &[]);
+    let refusal = stage.refusal(&["-f", "profile.yaml", "--verify-cache-ttl=1"]).await;
+    assert!(refusal.contains("AXMP_MCP_VERIFY_CACHE_TTL_SECONDS"), "{refusal}");
+}
+
+#[tokio::test]
 async fn import_labels_each_secret_and_keeps_them_out_of_the_manifests() {
     let more =
         "AXMP_MCP_REDIS_URL=redis://:canary@redis.example.com\nAXMP_OAUTH_KEYS=canary-1,canary-2";

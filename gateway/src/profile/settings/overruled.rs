@@ -20,8 +20,10 @@ impl Profile {
             .filter(|(_, agrees)| agrees.is_some_and(|agrees| !agrees || oauth.is_none()))
             .map(|(name, _)| name)
             .collect();
+        // Settings that are switched off guard nothing, and `import` leaves them out.
+        let are_switched_off = args.use_authorization == Some(false) && oauth.is_none();
         ensure!(
-            overruled.is_empty(),
+            overruled.is_empty() || are_switched_off,
             "{}: only a JSON profile takes sign-in from settings, and spec.auth.oauth of these \
              manifests does not say the same; remove the setting, and write it there",
             overruled.join(", ")

@@ -1,14 +1,16 @@
 //! The `html_to_markdown` transform.
 //!
-//! It reads the tokens of the HTML once and builds no tree, so time and memory are linear whatever
+//! It reads the tokens of the HTML and builds no tree, so time and memory are linear whatever
 //! the markup. A conforming tree builder is quadratic in unclosed elements and in attributes, and
 //! its tree takes many times the memory of the text.
 
+mod tables;
 mod writer;
 
 use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
 use html5gum::{Span, Token, Tokenizer};
 
+use self::tables::Table;
 use self::writer::{Block, Inline, Writer};
 
 /// Markdown is meant to be shorter than its HTML. It may be this many bytes longer.
@@ -18,7 +20,7 @@ const ALLOWANCE: usize = 1024;
 const SKIPPED: [&str; 4] = ["iframe", "noscript", "script", "style"];
 
 /// Elements that only set their content apart from what is around it.
-const PARAGRAPHS: [&str; 23] = [
+const PARAGRAPHS: [&str; 24] = [
     "address",
     "article",
     "aside",
@@ -38,6 +40,7 @@ const PARAGRAPHS: [&str; 23] = [
     "header",
     "main",
     "nav",
+    "option",
     "p",
     "section",
     "summary",
@@ -50,16 +53,24 @@ pub(super) fn from_html(html: &str) -> Option<String> {
         writer: Writer::new(html.len() + ALLOWANCE),
         tag: Tag::default(),
         is_skipping: false,
+        tables: tables::survey(html).into_iter(),
         inner_tables: 0,
+        templates: 0,
     };
-    let mut emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| {
+    tokenize(html, |event| {
         converter.read(event);
-        converter.writer.is_full().then_some(())
+        !converter.writer.is_full()
     });
+    converter.writer.finish()
+}
+
+/// Hands each part of `html` to `read`, for as long as that returns true.
+fn tokenize(html: &str, mut read: impl FnMut(CallbackEvent<'_>) -> bool) {
+    let mut emitter =
+        CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| (!read(event)).then_some(()));
     emitter.naively_switch_states(true);
     // The only token that comes out is the one that says to stop.
     Tokenizer::new_with_emitter(html, emitter).next();
-    converter.writer.finish()
 }
 
 /// The character that a named entity such as `&sol;` stands for.
@@ -80,14 +91,20 @@ struct Tag {
     title: String,
     class: String,
     start: Option<u32>,
+    columns: Option<u8>,
+    is_data_table: bool,
 }
 
 struct Converter {
     writer: Writer,
     tag: Tag,
     is_skipping: bool,
+    /// The tables that are still to start.
+    tables: std::vec::IntoIter<Table>,
     /// How many tables are open within a cell. Markdown has no such thing, so they become its text.
     inner_tables: usize,
+    /// How many `template` elements are open. A browser shows nothing of their content.
+    templates: usize,
 }
 
 impl Converter {
@@ -95,27 +112,40 @@ impl Converter {
         let text = String::from_utf8_lossy;
         match event {
             CallbackEvent::OpenStartTag { name } => {
-                self.tag = Tag { name: text(name).into(), ..Tag::default() };
+                let is_data_table =
+                    name == b"table" && self.tables.next().is_some_and(Table::is_data);
+                self.tag = Tag { name: text(name).into(), is_data_table, ..Tag::default() };
             }
             CallbackEvent::AttributeName { name } => name.clone_into(&mut self.tag.attribute),
             CallbackEvent::AttributeValue { value } => match &self.tag.attribute[..] {
                 b"href" | b"src" => self.tag.url = Some(text(value).into()),
                 b"alt" => self.tag.alt = text(value).into(),
                 b"title" => self.tag.title = text(value).into(),
-                b"class" if self.writer.is_in_code_block() => self.tag.class = text(value).into(),
+                b"class" if matches!(&*self.tag.name, "code" | "pre") => {
+                    self.tag.class = text(value).into()
+                }
+                b"colspan" => self.tag.columns = text(value).trim().parse().ok(),
                 b"start" => self.tag.start = text(value).trim().parse().ok(),
                 _ => {}
             },
             CallbackEvent::CloseStartTag { .. } => {
                 let tag = std::mem::take(&mut self.tag);
                 self.is_skipping = SKIPPED.contains(&tag.name.as_str());
-                self.start(&tag);
+                self.templates += usize::from(tag.name == "template");
+                if self.templates == 0 {
+                    self.start(&tag);
+                }
             }
             CallbackEvent::EndTag { name } => {
                 self.is_skipping = false;
-                self.end(&text(name));
+                match self.templates {
+                    0 => self.end(&text(name)),
+                    _ => self.templates -= usize::from(name == b"template"),
+                }
             }
-            CallbackEvent::String { value } if !self.is_skipping => self.writer.text(&text(value)),
+            CallbackEvent::String { value } if !self.is_skipping && self.templates == 0 => {
+                self.writer.text(&text(value))
+            }
             _ => {}
         }
     }
@@ -124,10 +154,6 @@ impl Converter {
         let (writer, name) = (&mut self.writer, tag.name.as_str());
         match (name, inline(name), block(name, tag.start)) {
             ("br", ..) => writer.line_break(),
-            ("code", ..) if writer.is_in_code_block() => {
-                let mut classes = tag.class.split_whitespace();
-                writer.set_language(classes.find_map(|class| class.strip_prefix("language-")));
-            }
             _ if writer.is_in_code_block() => {}
             ("hr", ..) => writer.rule(),
             ("img", ..) => tag.url.iter().for_each(|url| writer.image(&tag.alt, url, &tag.title)),
@@ -137,10 +163,16 @@ impl Converter {
                 self.inner_tables += 1;
                 writer.paragraph();
             }
+            (.., Some(Block::Table)) if !tag.is_data_table => writer.paragraph(),
+            (.., Some(Block::Cell)) if self.inner_tables == 0 => {
+                writer.open_cell(tag.columns.unwrap_or(1).into());
+            }
             (.., Some(block)) if self.inner_tables == 0 => writer.open(block),
             (.., block) if block.is_some() || PARAGRAPHS.contains(&name) => writer.paragraph(),
             _ => {}
         }
+        let mut classes = tag.class.split_whitespace();
+        writer.set_language(classes.find_map(|class| class.strip_prefix("language-")));
     }
 
     fn end(&mut self, name: &str) {
@@ -218,10 +250,31 @@ mod tests {
                 "<table><tr><th>a<th><tr><td><p>b|<p>c<td><table><tr><td>d<td>e</table></table>f",
                 "| a | |\n| --- | --- |\n| b\\| c | d e |\n\nf",
             ),
+            (
+                "<table><tr><th colspan=2>a<th>b<tr><td>c<td>d<td>e</table>",
+                "| a | | b |\n| --- | --- | --- |\n| c | d | e |",
+            ),
+            ("<ol><li>a</li><ul><li>b</li></ul><li>c</li></ol>", "1. a\n   * b\n2. c"),
+            ("<pre class=language-c><div>a</div><div>b</div></pre>", "```c\na\nb\n```"),
+            ("<option>a<option>b</option><template><p>c</p></template>d", "a\n\nb\n\nd"),
             ("<style>p{}</style><script>'<p>'</script><!-- c -->Caf&eacute;", "Café"),
             (
                 "<p># a_b 2*3 [c] &lt;d&gt; 1 &lt; 2<p>1. e<p>-5<p>- f",
                 "\\# a_b 2*3 \\[c\\] \\<d> 1 < 2\n\n1\\. e\n\n-5\n\n\\- f",
+            ),
+        ] {
+            assert_eq!(from_html(html).as_deref(), Some(markdown), "{html}");
+        }
+    }
+
+    #[test]
+    fn a_table_that_lays_out_a_page_keeps_the_structure_of_its_content() {
+        for (html, markdown) in [
+            ("<TABLE><tr><td><p>a<p>b<tr><td>c</table>d", "a\n\nb\n\nc\n\nd"),
+            ("<table><tr><td>a<td><h1>b</h1><ul><li>c</ul></table>", "a\n\n# b\n\n* c"),
+            (
+                "<table><tr><td>a<td><table><tr><td>b<td>c</table></td><td>d</table>",
+                "a\n\n| b | c |\n| --- | --- |\n\nd",
             ),
         ] {
             assert_eq!(from_html(html).as_deref(), Some(markdown), "{html}");

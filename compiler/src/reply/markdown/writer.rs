@@ -3,6 +3,7 @@
 //! Line breaks, spaces and opening marks wait until there is something to show after them. So an
 //! empty element leaves no trace, and nothing that is written has to be taken back.
 
+use std::iter::repeat_n;
 use std::mem::{discriminant, take};
 
 /// Blocks that are nested deeper than this are written as paragraphs.
@@ -68,6 +69,8 @@ pub(super) struct Writer {
     /// Of the open table: whether its first row is written, and the cells of the open row.
     has_head: bool,
     cells: usize,
+    /// How many more columns than one the open cell spans.
+    spanned: usize,
 }
 
 impl Writer {
@@ -124,7 +127,10 @@ impl Writer {
     }
 
     pub(super) fn paragraph(&mut self) {
-        self.owe(Gap::BlankLine);
+        match &mut self.code {
+            Some((_, code)) => code.extend((!code.ends_with('\n')).then_some('\n')),
+            None => self.owe(Gap::BlankLine),
+        }
     }
 
     pub(super) fn line_break(&mut self) {
@@ -227,6 +233,10 @@ impl Writer {
                 format!("{}. ", std::mem::replace(next, next.saturating_add(1)))
             }
             (Block::Item, _) => "* ".into(),
+            // Editors write a sublist after its item, and not within it.
+            (Block::List(_), Some(Block::List(next))) => {
+                " ".repeat(next.map_or(2, |next| next.to_string().len() + 2))
+            }
             _ => String::new(),
         };
         match kind {
@@ -244,11 +254,19 @@ impl Writer {
         self.blocks.push(OpenBlock { kind, marker, is_written: false });
     }
 
+    pub(super) fn open_cell(&mut self, columns: usize) {
+        self.open(Block::Cell);
+        if self.is_in_cell() {
+            self.spanned = columns.saturating_sub(1);
+            self.cells += self.spanned;
+        }
+    }
+
     pub(super) fn close(&mut self, kind: Block) {
         let is_of_table = matches!(kind, Block::Table | Block::Row | Block::Cell);
         match self.position(kind) {
             Some(at) if is_of_table || !self.is_in_cell() => self.close_from(at),
-            _ if is_of_table => {}
+            _ if is_of_table && self.position(Block::Table).is_some() => {}
             _ => self.paragraph(),
         }
     }
@@ -260,13 +278,16 @@ impl Writer {
                 Block::Code => self.write_code(),
                 Block::Cell => {
                     self.inlines.clear();
-                    self.out.push_str(" |");
+                    self.out.extend(repeat_n(" |", 1 + take(&mut self.spanned)));
                     self.gap = Gap::None;
                 }
                 Block::Row if self.cells > 0 && !self.has_head => {
                     (self.gap, self.has_head) = (Gap::Line, true);
                     self.begin_line();
-                    self.out.extend(["|", &" --- |".repeat(self.cells)]);
+                    // A rule that is longer than the limit need not be whole.
+                    let (rule, room) = (" --- |", self.limit.saturating_sub(self.out.len()));
+                    self.out.push('|');
+                    self.out.extend(repeat_n(rule, self.cells.min(room / rule.len() + 1)));
                 }
                 _ => {}
             }

@@ -1,6 +1,7 @@
 //! Searches a text through the encodings that a backend may have put on a value: layers of
 //! [escapes](super::escapes), and base64 at any alignment. Time is linear, and memory is bounded.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use memchr::memmem::Finder;
@@ -25,8 +26,8 @@ pub(super) trait Sought {
         1024
     }
 
-    /// Whether unescaping this byte could bring an occurrence to light.
-    fn depends_on(&self, _byte: u8) -> bool {
+    /// Whether `text` could hold an occurrence in which no letter or digit is escaped.
+    fn may_be_in(&self, _text: &[u8]) -> bool {
         true
     }
 
@@ -88,10 +89,10 @@ fn search(
             search_base64(sought, text, run, found);
         }
     }
-    // These bytes can be part of base64, or of an escape in the next layer.
-    let matters = |byte: &u8| {
-        sextet(*byte).is_some() || b"%\\&#;\0".contains(byte) || sought.depends_on(*byte)
-    };
+    // Most texts have no trace of what is sought. Theirs need only be unescaped for bytes that can
+    // be part of base64, or of an escape in the next layer.
+    let has_trace = LazyCell::new(|| sought.may_be_in(text));
+    let matters = |byte: &u8| sextet(*byte).is_some() || b"%\\&#;\0".contains(byte) || *has_trace;
     let is_escaped =
         |text: &[u8]| escapes(text).any(|escape| escape.meaning().first().is_none_or(matters));
     if layers > 0 && is_escaped(text) {

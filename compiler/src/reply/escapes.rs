@@ -131,6 +131,7 @@ fn read(before: &[u8], text: &[u8]) -> Option<(usize, Meaning)> {
                 b"lt" => '<',
                 b"gt" => '>',
                 b"quot" => '"',
+                b"nbsp" => '\u{a0}',
                 _ => markdown::entity(&text[..length + 2])?,
             };
             (length + 2, utf8(c))

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use memchr::memmem::Finder;
+use memchr::memmem::{self, Finder};
 
 use super::encodings::{Sought, occurrences};
 use super::escapes::unescaped;
@@ -150,13 +150,17 @@ fn spellings(secret: &str) -> Vec<Finder<'static>> {
     all.iter().map(|spelling| Finder::new(spelling).into_owned()).collect()
 }
 
-/// The base64 of the secret's longest run of letters and digits, at each of the three alignments.
-/// Encoders do not escape such a run, and its base64 is the same in both alphabets.
+/// The end of the secret's longest run of letters and digits, which encoders do not escape. It is
+/// the end because tokens of one kind all start alike.
+fn unescaped_part(secret: &[u8]) -> &[u8] {
+    let runs = secret.split(|byte| !byte.is_ascii_alphanumeric());
+    let run = runs.max_by_key(|run| run.len()).unwrap_or_default();
+    &run[run.len().saturating_sub(24)..]
+}
+
+/// The base64 of that part at each of the three alignments, which is the same in both alphabets.
 fn base64_hints(secret: &str) -> Option<[Finder<'static>; 3]> {
-    let runs = secret.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
-    let run = runs.max_by_key(|run| run.len()).filter(|run| run.len() >= 3)?;
-    // The end, because tokens of one kind all start alike.
-    let run = &run[run.len().saturating_sub(24)..];
+    let run = Some(unescaped_part(secret.as_bytes())).filter(|run| run.len() >= 3)?;
     Some([0, 1, 2].map(|shift: usize| {
         let encoded = STANDARD.encode([&[0; 2][..shift], run].concat());
         Finder::new(&encoded[(shift * 4).div_ceil(3)..(shift + run.len()) * 4 / 3]).into_owned()
@@ -232,10 +236,8 @@ impl Sought for Masker<'_> {
         self.spellings().map(<[u8]>::len).max().unwrap_or_default()
     }
 
-    /// What stands around a word decides whether it is masked, so there every byte matters.
-    fn depends_on(&self, byte: u8) -> bool {
-        self.secrets.secrets.iter().any(|secret| secret.word_under.is_some())
-            || self.spellings().any(|spelling| memchr::memchr(byte, spelling).is_some())
+    fn may_be_in(&self, text: &[u8]) -> bool {
+        self.spellings().any(|spelling| memmem::find(text, unescaped_part(spelling)).is_some())
     }
 
     fn base64_hints(&self) -> Option<&[Finder<'static>]> {

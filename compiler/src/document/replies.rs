@@ -93,6 +93,12 @@ impl<'d> ReplySchema<'d> {
         self.is_list() || types.any(|name| name != "object" && name != "null")
     }
 
+    /// Whether this is a scalar, or a list of them, and never an object.
+    pub(crate) fn is_scalar(&self) -> bool {
+        let mut types = self.schemas.iter().flat_map(|schema| schema.texts("type"));
+        self.may_be_wrapped() && self.names().next().is_none() && types.all(|name| name != "object")
+    }
+
     fn properties(&self) -> impl Iterator<Item = (&'d String, &'d Node)> {
         self.schemas.iter().flat_map(|schema| schema.each("properties"))
     }

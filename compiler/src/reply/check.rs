@@ -2,7 +2,7 @@
 
 use toolquay_crds::{InvalidField, Output};
 
-use super::names::Name;
+use super::names::{Name, is_misspelling};
 use super::paths::{WRAPPER, steps, within_wrapper};
 use crate::document::{Document, Operation, ReplySchema};
 use crate::near_miss::near_miss;
@@ -114,12 +114,12 @@ fn look_up(schema: &ReplySchema<'_>, mut rest: &[&str], name: fn(&str) -> Name) 
             rest = &rest[length..];
             continue;
         }
-        if let Some(meant) = near_miss(step, schema.names()) {
+        if let Some(meant) = near_miss(step, schema.names().filter(|it| is_misspelling(step, it))) {
             return mistake(meant);
         }
         for field in schema.names() {
             let typed = typed_for(field).unwrap_or_default().join(".");
-            if near_miss(&typed, [field]).is_some() {
+            if is_misspelling(&typed, field) {
                 return mistake(field);
             }
             if step.split_once('/').is_some_and(|(first, _)| first == field) {
@@ -132,12 +132,20 @@ fn look_up(schema: &ReplySchema<'_>, mut rest: &[&str], name: fn(&str) -> Name) 
             return Finding::Mistake(problem.into());
         }
         if values.is_empty() {
-            return Finding::Unknown(format!("is not in the reply's schema, from {step:?} on"));
+            let similar = near_miss(step, schema.names()).map(|it| format!(" (it has {it:?})"));
+            let similar = similar.unwrap_or_default();
+            return Finding::Unknown(format!(
+                "is not in the reply's schema, from {step:?} on{similar}"
+            ));
         }
         if values.names().any(|field| name(step).covers(field)) {
             return Finding::Unknown(format!(
                 "has {step:?} as the key of a map, and so does not reach that field of its values"
             ));
+        }
+        // Nothing is below a scalar, so the rest is one key with dots, as in a map of labels.
+        if values.is_scalar() {
+            break;
         }
         (schema, rest) = (values, &rest[1..]);
     }

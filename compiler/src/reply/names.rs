@@ -1,8 +1,48 @@
 //! Compares the names of fields regardless of letter case and separators.
 
+use crate::near_miss::near_miss;
+
 /// The letters and digits of a name, in lower case: `authorIp` and `author-ip` give the same.
 pub(super) fn folded(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+}
+
+/// The words of a name, alike for `next_url`, `nextURL` and `NextUrl`.
+pub(super) fn words(name: &str) -> impl Iterator<Item = &[u8]> {
+    let continues_word = |a: &u8, b: &u8| {
+        a.is_ascii_alphabetic() && b.is_ascii_lowercase()
+            || a.is_ascii_uppercase() && b.is_ascii_uppercase()
+    };
+    name.as_bytes().chunk_by(continues_word).filter(|word| word[0].is_ascii_alphabetic())
+}
+
+/// Whether `typed` is `field` misspelt. Names that are close but are each plainly meant do not
+/// count, since a document that has one of them often leaves the other out.
+pub(super) fn is_misspelling(typed: &str, field: &str) -> bool {
+    if near_miss(typed, [field]).is_none() {
+        return false;
+    }
+    let [mine, its] = [typed, field].map(|name| folded(name).collect::<Vec<_>>());
+    let letters = |name: &[char]| name.iter().filter(|c| c.is_alphabetic()).collect::<String>();
+    if mine == its {
+        // `_id` and `@type`, beside `id` and `type`.
+        return typed.starts_with(char::is_alphanumeric) || Name::loose(typed).covers(field);
+    }
+    // `line2` beside `line1`, and `weight` beside `height`.
+    if letters(&mine) == letters(&its) || mine.get(1..) == its.get(1..) {
+        return false;
+    }
+    // Two slips must leave each word recognisable, unlike `created_by` beside `created_at`.
+    let distance = |a: &str, b: &str| strsim::osa_distance(a, b);
+    let [my_words, its_words] = [typed, field].map(|name| {
+        words(name).map(|word| String::from_utf8_lossy(word).to_lowercase()).collect::<Vec<_>>()
+    });
+    let is_recognisable = |(a, b): (&String, &String)| {
+        let ends = |word: &str| (word.bytes().next(), word.bytes().last());
+        distance(a, b) <= 1 || ends(a) == ends(b) && near_miss(a, [b]).is_some()
+    };
+    distance(&String::from_iter(mine), &String::from_iter(its)) <= 1
+        || my_words.len() == its_words.len() && my_words.iter().zip(&its_words).all(is_recognisable)
 }
 
 /// One step of a path, and the keys of a reply that it stands for.
@@ -97,6 +137,36 @@ fn is_word_edge(text: &str, at: usize) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_slip_is_a_misspelling_and_a_similar_name_is_not() {
+        for (typed, field) in [
+            ("emial", "email"),
+            ("emai1", "email"),
+            ("mail", "email"),
+            ("id", "_id"),
+            ("authorIp", "author_ip"),
+            ("author_pi", "author_ip"),
+            ("addresses", "address"),
+            ("desciptoin", "description"),
+            ("socail_securty_number", "socialSecurityNumber"),
+        ] {
+            assert!(is_misspelling(typed, field), "{typed}");
+        }
+        for (typed, field) in [
+            ("created_by", "created_at"),
+            ("repository_id", "repository"),
+            ("password", "passport"),
+            ("maxReplicas", "minReplicas"),
+            ("unavailableReplicas", "availableReplicas"),
+            ("address_line2", "address_line1"),
+            ("phone2", "phone"),
+            ("ssn", "dsn"),
+            ("_id", "id"),
+        ] {
+            assert!(!is_misspelling(typed, field), "{typed}");
+        }
+    }
 
     #[test]
     fn a_name_is_found_as_whole_words_in_any_style() {

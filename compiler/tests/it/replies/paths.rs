@@ -10,6 +10,7 @@ fn api(is_swagger: bool, reply: Value) -> String {
             "boss": named("Person"),
             "pet": {"oneOf": [{"properties": {"breed": {}}}, named("Animal")]},
             "friends": {"type": "array", "items": named("Person")},
+            "labels": {"additionalProperties": {"type": "string"}},
             "by_team": {"additionalProperties": named("Person")},
         }}]},
         "Animal": {"discriminator": {"propertyName": "kind"}, "properties": {"kind": {}}},
@@ -56,6 +57,7 @@ fn a_path_that_the_schema_has_loads_in_silence() {
         "pet.breed",
         "pet.lives",
         "by_team.sales.ssn",
+        "labels.app.kubernetes.io/name",
     ] {
         for (reply, path) in [
             (named("Person"), path.into()),
@@ -104,6 +106,8 @@ fn any_other_unknown_path_warns_and_still_applies() {
     for (reply, path, doubt) in [
         (people(), "boss.salary", "is not in the reply's schema, from \"salary\" on"),
         (named("Cat"), "tricks", "is not in the reply's schema"),
+        (people(), "ssn2", "from \"ssn2\" on (it has \"ssn\")"),
+        (people(), "_name", "is not in the reply's schema"),
         (people(), "$type", "is not in the reply's schema"),
         (people(), "by_team.ssn", "as the key of a map"),
         (Value::Null, "salary", "the reply has no schema"),

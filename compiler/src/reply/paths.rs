@@ -40,7 +40,7 @@ impl Paths {
         if !key.as_bytes().contains(&b'.') {
             return self.step(key);
         }
-        key.split('.').try_fold(self, Self::step)
+        key.split('.').try_fold(self, Self::step).or_else(|| self.step(key))
     }
 
     /// Whether a path ends at the member `key`, or at a first part of a key such as `user.name`.

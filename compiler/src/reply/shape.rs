@@ -115,7 +115,7 @@ impl Shape {
             exclude: excluding.exclude.any(),
             html: trees.html.any(),
             kept: self.output.include.is_empty() || trees.include.ends,
-            paging: if self.hidden.is_empty() { Paging::No } else { Paging::Maybe },
+            paging: if self.hides() { Paging::Maybe } else { Paging::No },
             ..Position::default()
         }
     }

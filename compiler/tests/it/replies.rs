@@ -222,6 +222,7 @@ fn exclude_matches_in_any_letter_case_and_include_only_as_written() {
     let output = json!({"exclude": ["ssn", "author.ipAddress", "owner", "_id"]});
     assert_eq!(shaped(output, reply.clone()), json!({"Author": {}, "id": 5, "ssn_on_file": 7}));
     assert_eq!(shaped(json!({"include": ["id", "ssn"]}), reply), json!({"id": 5}));
+    assert_eq!(shaped(json!({"exclude": ["author_ip"]}), json!({"author.ip": 1})), json!({}));
 }
 
 #[test]
@@ -309,6 +310,28 @@ fn a_record_within_a_string_is_shaped_or_withheld() {
     );
     let table = json!([["name", "SSN"], ["x", "CANARY"]]);
     assert_eq!(shaped(json!({"exclude": ["ssn"]}), table), Value::Null);
+}
+
+#[test]
+fn under_include_a_link_loses_the_value_of_a_field_that_is_left_out_and_still_pages_by_id() {
+    let output = json!({"include": ["next", "items.title"]});
+    let mut items = vec![json!({"ssn": "219-09-9999"}); 600];
+    items.push(json!({
+        "id": 1234567, "ssn": "078-05-1120", "full_name": "Ann Lee", "pay": 123456,
+        "state": "closed", "cursor": "Abc123", "title": "Hello1",
+    }));
+    let paging = "/p?after_id=1234567&state=closed&cursor=Abc123&after_title=Hello1&q=Big+cats";
+    for (link, expected) in [
+        ("/p?after_ssn=078-05-1120&page=2", "/p?after_ssn=[redacted]&page=2"),
+        ("/p?lastFullName=Ann%20Lee&pay=123456", "/p?lastFullName=[redacted]&pay=[redacted]"),
+        ("/p?full_name=Ann+Lee", "/p?full_name=[redacted]"),
+        (paging, paging),
+    ] {
+        let body = json!({"q": "Big cats", "next": link, "items": items}).to_string();
+        let result = result(&output, 200, &[JSON, ("link", link)], body.as_bytes());
+        assert_eq!(result["structuredContent"]["next"], expected);
+        assert_eq!(result["content"][1]["text"], format!("link: {expected}"));
+    }
 }
 
 #[test]

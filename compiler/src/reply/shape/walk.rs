@@ -155,19 +155,24 @@ impl<'w, 'a> Walk<'w, 'a> {
         let start = self.out.len();
         while json.next_entry() {
             let key = (open == '{').then(|| json.key());
-            let inner = match key.map(json::unquoted).transpose()? {
+            let name = key.map(json::unquoted).transpose()?;
+            let inner = match &name {
                 None => Some(at.item()),
                 Some(key) => {
-                    let exclude = at.exclude.and_then(|paths| paths.child(&key));
-                    if exclude.is_some_and(|paths| paths.ends) || self.is_hidden_in(at, &key) {
+                    let exclude = at.exclude.and_then(|paths| paths.child(key));
+                    if exclude.is_some_and(|paths| paths.ends) || self.is_hidden_in(at, key) {
                         self.hidden.removed(json.value());
                         continue;
                     }
-                    at.member(&key, exclude)
+                    at.member(key, exclude)
                 }
             };
             let Some(inner) = inner.filter(|inner| inner.keeps(json.peek())) else {
-                json.value();
+                let value = json.value();
+                // Outside records, a reply repeats the request's own parameters, as its links do.
+                if let Some(name) = name.filter(|_| at.paging == Paging::No) {
+                    self.hidden.left_out(name, value);
+                }
                 continue;
             };
             if self.out.len() > start {

@@ -129,7 +129,12 @@ impl AddressPolicy {
     /// The absolute name of the allowed Service that `host` stands for.
     pub(crate) fn service_at(&self, host: &str) -> Option<&str> {
         let start = format!("{}.", host.trim_end_matches('.'));
-        self.services.iter().map(String::as_str).find(|name| name.starts_with(&start))
+        // A search path adds at most the namespace, so `db` does not stand for the pod `db.set`.
+        let is_search_domain = |rest: &str| {
+            rest.split_once(".svc.").is_none_or(|(namespace, _)| !namespace.contains('.'))
+        };
+        (self.services.iter().map(String::as_str))
+            .find(|name| name.strip_prefix(&start).is_some_and(is_search_domain))
     }
 
     /// Whether a connection may go to `address`, which `host` resolved to.
@@ -248,6 +253,19 @@ mod tests {
             let policy = AddressPolicy::new(Reach::Public).allowing([exception]);
             let verdicts = [private, metadata].map(|it| policy.allows(None, it.parse().unwrap()));
             assert_eq!(verdicts, [true, false], "{exception}");
+        }
+    }
+
+    #[test]
+    fn a_pod_is_not_taken_for_the_service_of_its_name() {
+        let (pod, service) = ("db.set.team.svc.test.", "db.team.svc.test.");
+        let of_pod = AddressPolicy::new(Reach::Public).allowing_services([pod]);
+        assert_eq!(of_pod.service_at("db"), None);
+        let of_both = of_pod.allowing_services([service]);
+        for (host, name) in
+            [("db", service), ("db.team", service), ("db.set", pod), ("db.set.team.svc", pod)]
+        {
+            assert_eq!(of_both.service_at(host), Some(name), "{host}");
         }
     }
 

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::Secret;
 use parking_lot::Mutex;
 use secrecy::SecretSlice;
 
+use super::wakeups::Input;
 use super::{Cluster, Object};
 use crate::names::{KEYS, Key};
 
@@ -35,10 +36,13 @@ impl Cluster {
         let is_ownerless = object.owning_profile.is_some_and(|name| {
             self.profile(&key.sibling(&name)).and_then(|it| it.metadata.uid.clone()) != object.owner
         });
-        let mut kept = self.ownerless_keys.0.lock();
-        match secret.data.and_then(|mut data| data.remove(KEYS)).filter(|_| is_ownerless) {
-            Some(keys) => kept.insert(key, (keys.0.into(), Instant::now())),
-            None => kept.remove(&key),
+        let keys = secret.data.and_then(|mut data| data.remove(KEYS)).filter(|_| is_ownerless);
+        let Some(keys) = keys else {
+            self.ownerless_keys.0.lock().remove(&key);
+            return;
         };
+        self.ownerless_keys.0.lock().insert(key.clone(), (keys.0.into(), Instant::now()));
+        // The other watch of Secrets may be ahead, and the profile have found nothing here yet.
+        self.wakeups.changed(Input::Secret, key);
     }
 }

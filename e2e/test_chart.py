@@ -48,6 +48,11 @@ def test_an_install_limited_to_namespaces_binds_no_cluster_role():
         ({"bounds": {"endpoints": ["a.example:8443"]}}, "endpoints/0"),
         ({"bounds": {"endpoints": ["a.example,*"]}}, "endpoints/0"),
         ({"bounds": {"endpoints": ["10.0.0.0/33"]}}, "endpoints/0"),
+        ({"bounds": {"endpoints": ["*", "10.20.*"]}}, "bounds.endpoints: 10.20.* would"),
+        ({"bounds": {"endpoints": ["*.shared.svc*"]}}, "bounds.endpoints: *.shared.svc* would"),
+        ({"bounds": {"documentAddresses": ["git.*"]}}, "bounds.documentAddresses: git.* would"),
+        ({"bounds": {"issuers": ["https://sso.example*"]}}, "bounds.issuers: https://sso"),
+        ({"bounds": {"issuers": ["https://sso.*/realms/a"]}}, "bounds.issuers: https://sso"),
         ({"bounds": {"issuers": [""]}}, "issuers/0"),
         ({"bounds": {"issuers": [{"issuer": "a"}]}}, "jwksUrl"),
         ({"bounds": {"urls": [{"namespaces": ["a"], "hosts": ["a"], "paths": None}]}}, "paths"),
@@ -59,6 +64,13 @@ def test_an_install_limited_to_namespaces_binds_no_cluster_role():
 )
 def test_a_mistake_in_the_values_is_named(values, words, refused):
     assert words in refused(render, values)
+
+
+def test_a_star_is_accepted_where_the_domain_stays_fixed_or_everything_is_meant():
+    issuers = ["*", "https://*", "https://*.example", "https://a.example:*", "https://a.example/*"]
+    issuers += [{"issuer": "farm-*", "jwksUrl": "https://farm.example/keys"}]
+    bounds = {"endpoints": ["*", "api-*.{namespace}.svc"], "issuers": issuers}
+    assert "api-*.{namespace}.svc" in render({"bounds": bounds})
 
 
 def test_each_variable_of_the_gateway_is_either_refused_or_offered(refused):

@@ -64,9 +64,24 @@ exempt: {{ concat (list "localhost" "127.0.0.1" "::1" ".svc" (print "." .Values.
 {{- end -}}
 {{- end }}
 
+{{/* Refuses a host that ends in `*`. Anyone with a domain can make a name that begins like it. */}}
+{{- define "toolquay.checkHosts" -}}
+{{- $bounds := .Values.bounds | default dict -}}
+{{- $problem := "bounds.%s: %s would also match hosts under anyone's domain. Write out the end of the name" -}}
+{{- range $bound := list "endpoints" "documentAddresses" -}}
+{{- range index $bounds $bound -}}
+{{- if regexMatch `[^*]\*+$` . }}{{ fail (print (printf $problem $bound .) ", or use a CIDR range") }}{{ end -}}
+{{- end -}}
+{{- end -}}
+{{- range $bounds.issuers -}}
+{{- if and (kindIs "string" .) (regexMatch `^[^/]*//[^/:]*[^/:*]\*+([/:]|$)` .) }}{{ fail (printf $problem "issuers" .) }}{{ end -}}
+{{- end -}}
+{{- end }}
+
 {{/* What the operator reads at start-up. */}}
 {{- define "toolquay.settings" -}}
 {{- include "toolquay.checkEnv" . -}}
+{{- include "toolquay.checkHosts" . -}}
 {{- $gateway := omit .Values.gateway "image" -}}
 {{- $_ := set $gateway "image" (include "toolquay.image" (list . .Values.gateway.image)) -}}
 {{- $_ = set $gateway "imagePullPolicy" .Values.gateway.image.pullPolicy -}}

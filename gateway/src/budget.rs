@@ -18,7 +18,7 @@ use toolquay_oauth::Principal;
 const SMALL_REQUEST: usize = 256 << 10;
 
 /// Whose share a lease comes out of.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Account {
     caller: u64,
     /// One request or SSE session of a caller who has not signed in. Many clients may be behind
@@ -184,20 +184,26 @@ impl Lease<'_> {
         is_granted
     }
 
-    /// Grows to `amount` even if there is no room, for what exists already and so cannot be refused.
+    /// Becomes `amount` even if there is no room, for what exists already and so cannot be refused.
     pub(crate) fn force_to(&mut self, amount: usize) {
         if amount > self.amount {
             self.budget.usage().add(self.account, amount - self.amount);
-            self.amount = amount;
+        } else if amount < self.amount {
+            self.budget.usage().remove(self.account, self.amount - amount);
         }
+        self.amount = amount;
+    }
+
+    /// Takes over another lease of the same account on the same budget.
+    pub(crate) fn absorb(&mut self, mut other: Self) {
+        debug_assert!(std::ptr::eq(self.budget, other.budget) && self.account == other.account);
+        self.amount += std::mem::take(&mut other.amount);
     }
 }
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        if self.amount > 0 {
-            self.budget.usage().remove(self.account, self.amount);
-        }
+        self.force_to(0);
     }
 }
 

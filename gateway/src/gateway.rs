@@ -15,6 +15,7 @@ use toolquay_crds::NameRef;
 
 use self::admission::Capacity;
 use crate::backend::{Backend, Network, Received, Surroundings};
+use crate::budget::Lease;
 use crate::profile::Profile;
 use crate::services::Services;
 
@@ -69,6 +70,14 @@ impl Outcome<'_> {
             Self::Replied(tool, received, picked) => present::result(tool, received, picked),
             Self::Presented(.., result) | Self::Answered(result) => result.borrowed(),
             Self::Failed(reason) => ToolResult::error(reason),
+        }
+    }
+
+    /// Drops the reply, and keeps the lease on its memory.
+    pub(crate) fn into_lease(self) -> Option<Lease<'static>> {
+        match self {
+            Self::Replied(_, received, _) | Self::Presented(_, received, _) => Some(received.lease),
+            Self::Answered(_) | Self::Failed(_) => None,
         }
     }
 }

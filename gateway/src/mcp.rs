@@ -21,16 +21,13 @@ pub(crate) use self::through_rmcp::Reading;
 pub(crate) use self::tool_request::ToolRequest;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
-use crate::memory::{self, MESSAGES};
-use crate::record::OVERLOAD_REFUSALS;
+use crate::memory;
 use crate::watch::SUSPENDED;
 
 /// The most messages in one batch.
 const MAX_BATCH: usize = 100;
 /// The memory that answering a message takes, however short it is.
 const TASK_BYTES: usize = 8 << 10;
-pub(crate) const OVERLOADED: &str =
-    "the server is overloaded, so nothing was done; try again shortly";
 
 /// Whether this is a list of messages, which revision 2025-03-26 lets clients send.
 pub(crate) fn is_batch(message: &[u8]) -> bool {
@@ -60,21 +57,28 @@ pub(crate) async fn answer(gateway: &Gateway, caller: &Caller, message: &[u8]) -
 
 async fn answer_one(gateway: &Gateway, caller: &Caller, message: &[u8]) -> Option<Bytes> {
     let hold = |answer| memory::hold(answer, caller.account);
-    let refuse =
-        |why| Some(hold(refusal(Some(Ids::of(message).id?), ErrorData::internal_error(why, None))));
+    let refuse = |why: String| {
+        Some(hold(refusal(Some(Ids::of(message).id?), ErrorData::internal_error(why, None))))
+    };
     if gateway.is_suspended() {
-        return refuse(SUSPENDED);
+        return refuse(SUSPENDED.into());
     }
-    let Some(_task) = MESSAGES.take(caller.account, TASK_BYTES) else {
-        OVERLOAD_REFUSALS.inc();
-        return refuse(OVERLOADED);
+    let _task = match memory::take(caller.account, TASK_BYTES) {
+        Ok(lease) => lease,
+        Err(why) => return refuse(why.to_string()),
     };
     let request = match direct::read(message) {
         Some(request) => request,
-        None => match Box::pin(through_rmcp::read(Handler::new(gateway), message)).await {
-            Reading::Tools(request) => *request,
-            Reading::Answered(answer) => return answer.map(hold),
-        },
+        None => {
+            let _copies = match memory::for_rmcp(message, caller.account) {
+                Ok(lease) => lease,
+                Err(why) => return refuse(why.to_string()),
+            };
+            match Box::pin(through_rmcp::read(Handler::new(gateway), message)).await {
+                Reading::Tools(request) => *request,
+                Reading::Answered(answer) => return answer.map(hold),
+            }
+        }
     };
     Some(request.answer(gateway, caller).await)
 }

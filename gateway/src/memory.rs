@@ -6,6 +6,7 @@
 use bytes::Bytes;
 
 use crate::budget::{Account, Budget, Lease};
+use crate::record::OVERLOAD_REFUSALS;
 
 /// What a call takes while it waits: its task, its connection to the backend, and a short reply.
 pub(crate) const CALL: usize = 32 << 10;
@@ -18,6 +19,31 @@ pub(crate) static MESSAGES: Budget = Budget::new(usize::MAX);
 /// Sets the memory that the whole process may use.
 pub(crate) fn limit_to(bytes: usize) {
     MESSAGES.resize(bytes / 2);
+}
+
+/// Why a request got no memory.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Shortage {
+    #[error("the request holds more than fits in the server's memory; see AXMP_MCP_MEMORY_LIMIT")]
+    TooCostly,
+    #[error("the server is overloaded, so nothing was done; try again shortly")]
+    Overloaded,
+}
+
+impl Shortage {
+    /// For a request that was refused, and that needs `cost` in all.
+    pub(crate) fn of(cost: usize) -> Self {
+        if cost > MESSAGES.largest() {
+            return Self::TooCostly;
+        }
+        OVERLOAD_REFUSALS.inc();
+        Self::Overloaded
+    }
+}
+
+/// A lease on `cost`, for a request that is refused without it.
+pub(crate) fn take(account: Account, cost: usize) -> Result<Lease<'static>, Shortage> {
+    MESSAGES.take(account, cost).ok_or_else(|| Shortage::of(cost))
 }
 
 /// The largest head of a request, and the most that a connection buffers.
@@ -47,24 +73,56 @@ pub(crate) fn cost_of_json(text: &[u8]) -> usize {
     let count = |byte| memchr::memchr_iter(byte, text).count();
     let mut tree = VALUE * count(b',') + CONTAINER * (count(b'{') + count(b'['));
     if tree > 4 << 20 {
-        let (mut bytes, mut is_in_string) = (text.iter(), false);
         tree = 0;
-        while let Some(byte) = bytes.next() {
-            match byte {
-                b'"' => is_in_string = !is_in_string,
-                b'\\' => _ = bytes.next(),
-                b',' if !is_in_string => tree += VALUE,
-                b'{' | b'[' if !is_in_string => tree += CONTAINER,
-                _ => {}
-            }
-        }
+        outside_strings(text, |byte| match byte {
+            b',' => tree += VALUE,
+            b'{' | b'[' => tree += CONTAINER,
+            _ => {}
+        });
     }
     cost_of_text(text.len()) + tree
+}
+
+/// The memory that rmcp needs to read a message, beyond what the message holds already. Its buffers
+/// take as much again, and they have a whole map for each number that is not a short integer.
+pub(crate) fn for_rmcp(message: &[u8], account: Account) -> Result<Lease<'static>, Shortage> {
+    const NUMBER: usize = 400;
+    let held = cost_of_json(message);
+    let (mut cost, mut digits, mut is_map) = (held, 0, false);
+    outside_strings(message, |byte| match byte {
+        b'0'..=b'9' => digits += 1,
+        // Every negative number counts, since `-0` is such a map.
+        b'.' | b'e' | b'E' | b'-' => is_map = true,
+        b',' | b']' | b'}' => {
+            cost += if digits > 19 || digits > 0 && is_map { NUMBER } else { 0 };
+            (digits, is_map) = (0, false);
+        }
+        _ => {}
+    });
+    MESSAGES.take(account, cost).ok_or_else(|| Shortage::of(held + cost))
+}
+
+fn outside_strings(json: &[u8], mut visit: impl FnMut(u8)) {
+    let (mut bytes, mut is_in_string) = (json.iter(), false);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_string = !is_in_string,
+            b'\\' => _ = bytes.next(),
+            _ if !is_in_string => visit(*byte),
+            _ => {}
+        }
+    }
 }
 
 /// Counts an answer until its client has taken it. It exists already, so it cannot be refused;
 /// what comes after it is.
 pub(crate) fn hold(answer: Vec<u8>, account: Account) -> Bytes {
+    hold_in(MESSAGES.lease(account), answer)
+}
+
+/// The same for an answer that was written in the memory of `lease`, which passes to it. Counting
+/// both, even for a moment, would use up the part of the budget that stays free for other callers.
+pub(crate) fn hold_in(mut lease: Lease<'static>, mut answer: Vec<u8>) -> Bytes {
     struct Held {
         answer: Vec<u8>,
         _lease: Lease<'static>,
@@ -74,7 +132,40 @@ pub(crate) fn hold(answer: Vec<u8>, account: Account) -> Bytes {
             &self.answer
         }
     }
-    let mut lease = MESSAGES.lease(account);
+    // A buffer grows by doubling, and so may have got ahead of what was leased for its content.
+    answer.shrink_to(lease.amount() + CALL);
     lease.force_to(answer.capacity());
     Bytes::from_owner(Held { answer, _lease: lease })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_takes_over_its_lease_and_leaves_the_reserve_free() {
+        static BUDGET: Budget = Budget::new(8 << 20);
+        let [caller, other] = [(); 2].map(|()| Account::anonymous(None));
+        let mut room = BUDGET.take(caller, 5 << 20).unwrap();
+        room.absorb(BUDGET.take(caller, 2 << 20).unwrap());
+        let answer = hold_in(room, Vec::with_capacity(12 << 20));
+        assert!(BUDGET.take(other, 256 << 10).is_some());
+        drop(answer);
+
+        let _answer = hold_in(BUDGET.take(caller, 7 << 20).unwrap(), vec![0; 1 << 20]);
+        assert!(BUDGET.take(other, 6 << 20).is_some());
+        assert!(BUDGET.take(other, (6 << 20) + 1).is_none());
+    }
+
+    #[test]
+    fn rmcp_is_charged_once_for_each_number_that_is_not_a_short_integer() {
+        let cost = |json: &str| {
+            for_rmcp(json.as_bytes(), Account::default()).unwrap().amount()
+                - cost_of_json(json.as_bytes())
+        };
+        assert_eq!(cost(r#"{"a.1":[0,1234567890123456789,true,false,null,"\",0.5,",7]}"#), 0);
+        for number in ["0.5", "1e2", "1E2", "-0", "-1.5e-10", "99999999999999999999"] {
+            assert_eq!(cost(&format!(r#"{{"a":[{number} ,{number}],"b":{number}}}"#)), 3 * 400);
+        }
+    }
 }

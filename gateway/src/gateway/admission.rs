@@ -94,16 +94,16 @@ impl Gateway {
         outcome: &Outcome<'_>,
         result: &ToolResult<'_>,
         caller: &Caller,
-    ) -> Result<Option<Lease<'static>>, String> {
+    ) -> Result<Lease<'static>, String> {
         let paid_for = match outcome {
             Outcome::Replied(_, received, _) => 2 * received.body.len() + memory::CALL,
             // The result itself takes the other half.
             Outcome::Presented(_, received, _) => received.lease.amount() / 2 + memory::CALL,
             Outcome::Answered(_) => 0,
-            Outcome::Failed(_) => return Ok(None),
+            Outcome::Failed(_) => return Ok(MESSAGES.lease(caller.account)),
         };
         let more = result.max_json_bytes().saturating_sub(paid_for);
-        MESSAGES.take(caller.account, more).map(Some).ok_or_else(|| match outcome {
+        MESSAGES.take(caller.account, more).ok_or_else(|| match outcome {
             Outcome::Replied(tool, received, _) | Outcome::Presented(tool, received, _) => {
                 let backend = &self.profile.spec.backends[tool.backend()].name;
                 failure(tool, backend, &SendError::NoRoom(received.status)).1

@@ -12,11 +12,10 @@ use serde::Serialize;
 use serde_json::Value;
 use toolquay_compiler::{Arguments, ToolResult};
 
-use super::{OVERLOADED, refusal};
+use super::refusal;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
 use crate::memory::{self, MESSAGES};
-use crate::record::OVERLOAD_REFUSALS;
 
 /// How long a client may keep the tool list. It is never shared: it may depend on who asks.
 const LIST_TTL_MS: u64 = 60_000;
@@ -54,12 +53,18 @@ impl ToolRequest<'_> {
         let tool = (gateway.target(name, caller))
             .ok_or_else(|| ErrorData::invalid_params(gateway.unknown_tool(name, caller), None))?;
         let outcome = gateway.invoke(tool, arguments, caller).await;
-        let result = outcome.result();
-        let (result, _room) = match gateway.room_for(&outcome, &result, caller) {
-            Ok(room) => (result, room),
-            Err(why) => (ToolResult::error(why), None),
+        let (text, mut room) = {
+            let result = outcome.result();
+            let (result, room) = match gateway.room_for(&outcome, &result, caller) {
+                Ok(room) => (result, room),
+                Err(why) => (ToolResult::error(why), MESSAGES.lease(caller.account)),
+            };
+            (self.response(|out| result.write_members(out)), room)
         };
-        Ok(self.respond(caller, |out| result.write_members(out)))
+        if let Some(of_reply) = outcome.into_lease() {
+            room.absorb(of_reply);
+        }
+        Ok(memory::hold_in(room, text))
     }
 
     fn list(&self, gateway: &Gateway, caller: &Caller) -> Result<Bytes, ErrorData> {
@@ -70,11 +75,9 @@ impl ToolRequest<'_> {
                 "the tool list does not fit in the server's memory; see AXMP_MCP_MEMORY_LIMIT";
             return Err(ErrorData::internal_error(why, None));
         }
-        let _room = MESSAGES.take(caller.account, size).ok_or_else(|| {
-            OVERLOAD_REFUSALS.inc();
-            ErrorData::internal_error(OVERLOADED, None)
-        })?;
-        Ok(self.respond(caller, |out| {
+        let room = memory::take(caller.account, size)
+            .map_err(|why| ErrorData::internal_error(why.to_string(), None))?;
+        let text = self.response(|out| {
             out.reserve_exact(size);
             if self.is_stateless {
                 out.extend(format!(r#""ttlMs":{LIST_TTL_MS},"cacheScope":"private","#).as_bytes());
@@ -85,10 +88,11 @@ impl ToolRequest<'_> {
                 out.extend(definition.as_bytes());
             }
             out.push(b']');
-        }))
+        });
+        Ok(memory::hold_in(room, text))
     }
 
-    fn respond(&self, caller: &Caller, write_members: impl FnOnce(&mut Vec<u8>)) -> Bytes {
+    fn response(&self, write_members: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
         let mut out = Vec::with_capacity(128);
         out.extend(br#"{"jsonrpc":"2.0","id":"#);
         serde_json::to_writer(&mut out, &self.id).expect("an id serializes");
@@ -98,6 +102,6 @@ impl ToolRequest<'_> {
         }
         write_members(&mut out);
         out.extend(b"}}");
-        memory::hold(out, caller.account)
+        out
     }
 }

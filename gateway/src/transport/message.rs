@@ -14,9 +14,8 @@ use toolquay_crds::json;
 use toolquay_oauth::Principal;
 
 use crate::budget::{Account, Lease};
-use crate::mcp::{self, Ids, OVERLOADED};
-use crate::memory::{MESSAGES, cost_of_json, cost_of_text};
-use crate::record::OVERLOAD_REFUSALS;
+use crate::mcp::{self, Ids};
+use crate::memory::{self, MESSAGES, Shortage, cost_of_json, cost_of_text};
 
 /// How long a client may take to send a request's body.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -32,10 +31,8 @@ pub(super) struct Message {
 pub(super) enum Refusal {
     #[error("a request may have {0} bytes; see AXMP_MCP_MAX_REQUEST_BYTES")]
     TooLarge(usize),
-    #[error("the request holds more than fits in the server's memory; see AXMP_MCP_MEMORY_LIMIT")]
-    TooCostly,
-    #[error("{OVERLOADED}")]
-    Overloaded,
+    #[error(transparent)]
+    NoMemory(#[from] Shortage),
     #[error("the request's body did not arrive within {TIMEOUT:?}")]
     TooSlow,
     #[error("the request's body broke off")]
@@ -48,10 +45,10 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let text = self.to_string();
         match self {
-            Self::TooLarge(_) | Self::TooCostly => {
+            Self::TooLarge(_) | Self::NoMemory(Shortage::TooCostly) => {
                 (StatusCode::PAYLOAD_TOO_LARGE, text).into_response()
             }
-            Self::Overloaded => {
+            Self::NoMemory(Shortage::Overloaded) => {
                 (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, "1")], text).into_response()
             }
             Self::TooSlow => (StatusCode::REQUEST_TIMEOUT, text).into_response(),
@@ -74,7 +71,7 @@ impl Message {
     fn within(mut lease: Lease<'static>, text: Bytes) -> Result<Self, Refusal> {
         let cost = cost_of_json(&text);
         if !lease.grow_to(cost) {
-            return Err(Refusal::of_cost(cost));
+            return Err(Shortage::of(cost).into());
         }
         json::check_keys(&text).map_err(|why| Refusal::ReservedKey(why, Ids::of(&text).id))?;
         Ok(Self { text, lease })
@@ -85,7 +82,7 @@ impl Message {
         let sizes = headers.iter().map(|(name, value)| name.as_str().len() + value.len());
         // Their values keep the connection's buffer, which has 8 KiB at first and then doubles.
         let cost = self.lease.amount() + (2 * sizes.sum::<usize>()).max(8 << 10);
-        if self.lease.grow_to(cost) { Ok(self) } else { Err(Refusal::of_cost(cost)) }
+        if self.lease.grow_to(cost) { Ok(self) } else { Err(Shortage::of(cost).into()) }
     }
 
     pub(super) async fn read(body: Body, limit: usize, account: Account) -> Result<Self, Refusal> {
@@ -112,7 +109,7 @@ impl Message {
         match kept {
             Some((text, lease)) => Self::within(lease, text.into()),
             None if size > limit => Err(Refusal::TooLarge(limit)),
-            None => Err(Refusal::of_cost(cost_of_text(size))),
+            None => Err(Shortage::of(cost_of_text(size)).into()),
         }
     }
 }
@@ -124,19 +121,11 @@ pub(super) fn lease_claims(
     account: Account,
 ) -> Result<Option<Lease<'static>>, Refusal> {
     let cost = principal.map(Principal::bytes).filter(|cost| *cost > 8 << 10);
-    cost.map(|cost| MESSAGES.take(account, cost).ok_or_else(|| Refusal::of_cost(cost))).transpose()
+    Ok(cost.map(|cost| memory::take(account, cost)).transpose()?)
 }
 
 impl Refusal {
     pub(super) fn to_json_rpc(&self, id: Option<RequestId>) -> Bytes {
         mcp::refusal(id, ErrorData::invalid_request(self.to_string(), None)).into()
-    }
-
-    fn of_cost(cost: usize) -> Self {
-        if cost > MESSAGES.largest() {
-            return Self::TooCostly;
-        }
-        OVERLOAD_REFUSALS.inc();
-        Self::Overloaded
     }
 }

@@ -29,6 +29,7 @@ use crate::budget::Account;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
 use crate::mcp::Answer;
+use crate::memory::Shortage;
 
 /// How long a message may hold its connection while its client reads no answers.
 const INBOX_TIMEOUT: Duration = Duration::from_secs(5);
@@ -149,6 +150,6 @@ async fn deliver(
     match messages.send_timeout((message, caller), INBOX_TIMEOUT).await {
         Ok(()) => Ok(StatusCode::ACCEPTED),
         Err(SendTimeoutError::Closed(_)) => Ok(StatusCode::NOT_FOUND),
-        Err(SendTimeoutError::Timeout(_)) => Err(Refusal::Overloaded),
+        Err(SendTimeoutError::Timeout(_)) => Err(Shortage::Overloaded.into()),
     }
 }

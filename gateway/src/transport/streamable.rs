@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use toolquay_oauth::Challenge;
 
 use super::connection::Peer;
-use super::message::{Message, lease_claims};
+use super::message::{Message, Refusal, lease_claims};
 use crate::budget::Account;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
@@ -82,6 +82,10 @@ impl Endpoint {
         let request = match direct::read_http(headers, message) {
             Some(request) => request,
             None => {
+                let _copies = match memory::for_rmcp(message, caller.account) {
+                    Ok(lease) => lease,
+                    Err(why) => return Refusal::from(why).into_response(),
+                };
                 let handler = Handler::new(gateway);
                 match Box::pin(through_rmcp::read_http(handler, headers.clone(), message.clone()))
                     .await

@@ -107,9 +107,10 @@ async fn a_request_may_have_16_mib_and_a_flood_of_them_is_refused() {
 #[tokio::test]
 async fn a_request_is_measured_by_what_it_becomes() {
     let files = Files::notes(&Backend::ok().await.url, json!({}), json!({}));
-    // Each fits with little to spare. An unknown member sends a request by way of rmcp.
+    // Each fits with little to spare. An unknown member sends a request by way of rmcp, which
+    // takes twice the memory.
     for (item, fitting) in [("0", 530_000), ("[0]", 155_000), (r#"{"a":0}"#, 155_000)] {
-        for more in ["", r#","unknown":1"#] {
+        for (more, fitting) in [("", fitting), (r#","unknown":1"#, fitting / 2)] {
             let server = limited(&files).await;
             for (count, status) in [(fitting, 200), (fitting * 11 / 10, 413)] {
                 let list = format!("{}{item}", format!("{item},").repeat(count));

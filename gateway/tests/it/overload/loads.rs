@@ -75,6 +75,33 @@ async fn a_wrapped_argument_is_refused_unread() {
 }
 
 #[tokio::test]
+async fn numbers_that_rmcp_buffers_as_maps_are_counted() {
+    let files = patient(&Backend::ok().await);
+    files.write("notes.yaml", NOTES.replace("size: {type: number}", "list: {}"));
+    let limit = 64 * MIB;
+    let server = files.serve(&["-f", ".", "--memory-limit", &limit.to_string()]).await;
+    let message = |number: &str, count, is_through_rmcp| {
+        let mut message = call("add_note", json!({"list": "@"}));
+        if is_through_rmcp {
+            message["params"]["unknown"] = true.into();
+        }
+        message.to_string().replace(r#""@""#, &format!("[{}0]", format!("{number},").repeat(count)))
+    };
+    for number in ["0.5", "-0", "100000000000000000000"] {
+        let too_many = message(number, 45_000, true);
+        for text in [format!("[{too_many}]"), too_many] {
+            let (_, answer) = server.post_text(text.into()).await;
+            assert!(answer.contains("more than fits in the server's memory"), "{answer}");
+        }
+    }
+    for fitting in [message("0.5", 33_000, true), message("0.5", 95_000, false)] {
+        let (_, answer) = server.post_text(fitting.into()).await;
+        assert!(answer.contains(r#""isError":false"#), "{answer}");
+    }
+    server.kept_within(limit);
+}
+
+#[tokio::test]
 async fn a_batch_of_100_large_results_is_counted_by_either_reader() {
     let backend = replying_with_a_list().await;
     let files = patient(&backend);

@@ -78,8 +78,14 @@ impl ToolResult<'_> {
 
     /// At most how many bytes [`Self::write_members`] appends.
     pub fn max_json_bytes(&self) -> usize {
-        // A control character becomes an escape of six bytes.
-        let escaped = |text: &str| 6 * text.len() + 128;
+        // An escape has up to six bytes. Counting them pays only where that bound would be large.
+        let escaped = |text: &str| {
+            let is_escaped = |byte: &u8| matches!(byte, ..b' ' | b'"' | b'\\');
+            let is_long = text.len() > 1 << 20;
+            let escapes =
+                if is_long { text.bytes().filter(is_escaped).count() } else { text.len() };
+            text.len() + 5 * escapes + 128
+        };
         let content = match &self.content {
             // It has no control characters, and goes out twice: once as a string.
             Content::Json(json) => 3 * json.len() + 128,
@@ -98,8 +104,9 @@ impl ToolResult<'_> {
         out.extend(b"\"content\":[");
         match &self.content {
             Content::Json(text) | Content::Text(text) => {
-                // JSON goes out twice, and escaping it adds about a fifth.
-                out.reserve(text.len() * 9 / 4 + 128);
+                // Escaping adds about a fifth, and JSON goes out twice.
+                let copies = if matches!(self.content, Content::Json(_)) { 2 } else { 1 };
+                out.reserve(copies * text.len() + text.len() / 4 + 128);
                 string(out, r#"{"type":"text","text":"#, text);
             }
             Content::Bytes { media_type, bytes } => {

@@ -102,6 +102,18 @@ async fn numbers_that_rmcp_buffers_as_maps_are_counted() {
 }
 
 #[tokio::test]
+async fn a_caller_who_is_alone_gets_a_long_text_that_fits() {
+    let text = "a line of a log\n".repeat(5 * MIB / 16);
+    let backend = replying("text/plain", text.clone()).await;
+    let replies = json!({"replies": {"maxBytes": 8 * MIB}});
+    let files = Files::notes(&backend.url, json!({"timeout": "1h"}), replies);
+    let server = files.serve(&["-f", ".", "--memory-limit", &(64 * MIB).to_string()]).await;
+    let result = server.call("list_notes", json!({})).await;
+    assert!(result["content"][0]["text"] == text, "{:.200}", result.to_string());
+    server.kept_within(64 * MIB);
+}
+
+#[tokio::test]
 async fn a_batch_of_100_large_results_is_counted_by_either_reader() {
     let backend = replying_with_a_list().await;
     let files = patient(&backend);

@@ -69,7 +69,14 @@ impl Name {
         match self {
             Self::Exact(name) => name == key,
             Self::Loose { prefix, folded: name } => {
-                folded(key).eq(name.chars()) && key.starts_with(prefix)
+                // Each key along a path gets here, and most differ in their first letter.
+                let starts_otherwise =
+                    key.bytes().zip(name.bytes()).next().is_some_and(|(a, b)| {
+                        a.is_ascii_alphanumeric() && a.to_ascii_lowercase() != b
+                    });
+                !starts_otherwise
+                    && (key == name || folded(key).eq(name.chars()))
+                    && key.starts_with(prefix)
             }
         }
     }

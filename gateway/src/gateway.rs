@@ -91,6 +91,7 @@ impl Gateway {
         services: Services,
     ) -> anyhow::Result<Arc<Self>> {
         catalog.unreviewed(&profile.spec).map_or(Ok(()), Err)?;
+        let network = network.shared_by(&profile.spec.backends);
         let slot = |_| Slot {
             backend: ArcSwapOption::empty(),
             for_machines: ArcSwapOption::empty(),

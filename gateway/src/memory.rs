@@ -54,10 +54,10 @@ pub(crate) fn connections() -> usize {
     MESSAGES.size() / BUFFER_BYTES
 }
 
-/// How many unused connections to one backend are kept. Each keeps the buffer that it has read
-/// its replies into, of up to 400 KiB, which no lease counts.
-pub(crate) fn idle_connections() -> usize {
-    connections() / 16
+/// How many unused connections each of `pools` keeps. Each connection keeps the buffer that it has
+/// read its replies into, of up to 400 KiB, which no lease counts.
+pub(crate) fn idle_connections(pools: usize) -> usize {
+    (connections() / 16).div_ceil(pools.max(1))
 }
 
 /// What a message's text takes, with the copies that are made of it.

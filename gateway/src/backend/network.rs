@@ -25,6 +25,8 @@ pub(crate) struct Network {
     endpoints: Option<AddressPolicy>,
     extra_ca_file: Option<PathBuf>,
     ignores_proxy: bool,
+    /// How many connection pools share the limit on idle connections.
+    pools: usize,
 }
 
 impl Network {
@@ -39,7 +41,14 @@ impl Network {
             endpoints: args.private_endpoints.as_ref().map(bounded),
             extra_ca_file: args.extra_ca_file.clone(),
             ignores_proxy: args.ignores_proxy,
+            pools: 1,
         }
+    }
+
+    /// The same for a profile's backends, each of which has a pool for each of its credentials.
+    pub(crate) fn shared_by(self, backends: &[Backend]) -> Self {
+        let for_machines = backends.iter().filter(|it| it.machine_auth_ref.is_some()).count();
+        Self { pools: backends.len() + for_machines, ..self }
     }
 
     /// The address policy and the proxies.
@@ -88,7 +97,7 @@ impl Network {
             // Giving up on the connection first tells the model that nothing was sent.
             .connect_timeout(backend.timeout().mul_f32(0.9))
             .pool_idle_timeout(POOL_IDLE)
-            .pool_max_idle_per_host(memory::idle_connections());
+            .pool_max_idle_per_host(memory::idle_connections(self.pools));
         if let Some(certificate) = auth.and_then(|auth| auth.client_certificate.as_ref()) {
             let part = |key| mounts.secret(&certificate.secret_ref.key(key));
             let pem =

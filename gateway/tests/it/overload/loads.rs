@@ -158,14 +158,15 @@ async fn connections_that_a_burst_leaves_idle_are_not_all_kept() {
         }
     })
     .await;
-    let files = patient(&backend);
-    // With this limit, 32 are kept.
-    let server = files.serve(&["-f", ".", "--memory-limit", &(64 * MIB).to_string()]).await;
-    let open_files =
-        || std::fs::read_dir(format!("/proc/{}/fd", server.process.id())).unwrap().count();
-    let before = open_files();
-    assert_accounted_for(&server.post_text(batch(false).to_string().into()).await.1, &backend);
-    eventually("the others are closed", async || open_files() <= before + 33).await;
+    // With this limit, 32 are kept for all backends together.
+    for (files, kept) in [(patient(&backend), 32), (two_backends(&backend, &backend), 16)] {
+        let server = files.serve(&["-f", ".", "--memory-limit", &(64 * MIB).to_string()]).await;
+        let open_files =
+            || std::fs::read_dir(format!("/proc/{}/fd", server.process.id())).unwrap().count();
+        let before = open_files();
+        assert_accounted_for(&server.post_text(batch(false).to_string().into()).await.1, &backend);
+        eventually("the others are closed", async || open_files() <= before + kept + 1).await;
+    }
 }
 
 #[tokio::test]

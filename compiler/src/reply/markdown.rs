@@ -8,7 +8,7 @@ mod tables;
 mod writer;
 
 use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
-use html5gum::{Span, Token, Tokenizer};
+use html5gum::{Span, State, Token, Tokenizer};
 
 use self::tables::Table;
 use self::writer::{Block, Inline, Writer};
@@ -66,11 +66,20 @@ pub(super) fn from_html(html: &str) -> Option<String> {
 
 /// Hands each part of `html` to `read`, for as long as that returns true.
 fn tokenize(html: &str, mut read: impl FnMut(CallbackEvent<'_>) -> bool) {
-    let mut emitter =
-        CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| (!read(event)).then_some(()));
+    enum Pause {
+        Stop,
+        SelfClosed,
+    }
+    let mut emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| {
+        let is_self_closed = matches!(event, CallbackEvent::CloseStartTag { self_closing: true });
+        if read(event) { is_self_closed.then_some(Pause::SelfClosed) } else { Some(Pause::Stop) }
+    });
     emitter.naively_switch_states(true);
-    // The only token that comes out is the one that says to stop.
-    Tokenizer::new_with_emitter(html, emitter).next();
+    let mut tokenizer = Tokenizer::new_with_emitter(html, emitter);
+    // In SVG and XHTML, `<title/>` or `<iframe/>` is empty, so what follows is not its raw text.
+    while let Some(Ok(Pause::SelfClosed)) = tokenizer.next() {
+        tokenizer.set_state(State::Data);
+    }
 }
 
 /// The character that a named entity such as `&sol;` stands for.
@@ -128,10 +137,10 @@ impl Converter {
                 b"start" => self.tag.start = text(value).trim().parse().ok(),
                 _ => {}
             },
-            CallbackEvent::CloseStartTag { .. } => {
+            CallbackEvent::CloseStartTag { self_closing } => {
                 let tag = std::mem::take(&mut self.tag);
-                self.is_skipping = SKIPPED.contains(&tag.name.as_str());
-                self.templates += usize::from(tag.name == "template");
+                self.is_skipping = !self_closing && SKIPPED.contains(&tag.name.as_str());
+                self.templates += usize::from(!self_closing && tag.name == "template");
                 if self.templates == 0 {
                     self.start(&tag);
                 }
@@ -262,6 +271,34 @@ mod tests {
                 "<p># a_b 2*3 [c] &lt;d&gt; 1 &lt; 2<p>1. e<p>-5<p>- f",
                 "\\# a_b 2*3 \\[c\\] \\<d> 1 < 2\n\n1\\. e\n\n-5\n\n\\- f",
             ),
+        ] {
+            assert_eq!(from_html(html).as_deref(), Some(markdown), "{html}");
+        }
+    }
+
+    #[test]
+    fn a_self_closed_element_does_not_take_in_what_follows() {
+        for name in ["title", "style", "iframe", "script", "noscript", "textarea", "template"] {
+            for tag in [format!("<svg><{name}/></svg>"), format!("<{name} id='x' />")] {
+                let html =
+                    format!("{tag}<b>a</b><table><tr><td>b<td>c</table><style>p{{}}</style>");
+                let markdown = "**a**\n\n| b | c |\n| --- | --- |";
+                assert_eq!(from_html(&html).as_deref(), Some(markdown), "{tag}");
+            }
+        }
+        assert_eq!(from_html("<iframe/>a<script>'<br/><p>b'</script>").as_deref(), Some("a"));
+    }
+
+    #[test]
+    fn adjacent_elements_of_one_style_share_their_marks() {
+        for (html, markdown) in [
+            ("<b>a</b><strong>b</strong><b></b>c", "**ab**c"),
+            ("<span><i>a</i></span><span><i>b</i></span>", "*ab*"),
+            ("<b><s>a</s></b><b><s>b</s>c</b>", "**~~ab~~c**"),
+            ("<code>a</code><code>`</code>[", r"`` a` ``\["),
+            ("<b>a</b> <b>b </b><b>c</b><p><b>d</b>", "**a** **b** **c**\n\n**d**"),
+            ("<b>a</b><a href=x><b>b</b></a><a href=y>c</a>", "**a**[**b**](x)[c](y)"),
+            ("<table><tr><td><b>a</b><td><b>b</b></table>", "| **a** | **b** |\n| --- | --- |"),
         ] {
             assert_eq!(from_html(html).as_deref(), Some(markdown), "{html}");
         }

@@ -1,7 +1,7 @@
 //! Writes Markdown as elements open and close, in whatever order they do.
 //!
-//! Line breaks, spaces and opening marks wait until there is something to show after them. So an
-//! empty element leaves no trace, and nothing that is written has to be taken back.
+//! Line breaks, spaces and marks wait until it is known what comes after them. So an empty element
+//! leaves no trace, and nothing that is written has to be taken back.
 
 use std::iter::repeat_n;
 use std::mem::{discriminant, take};
@@ -43,6 +43,8 @@ struct OpenInline {
     closing: String,
     /// Where its content starts, once its opening mark is written on the current line.
     start: Option<usize>,
+    /// Whether its end tag has been read. The next element may still continue it.
+    is_closed: bool,
 }
 
 /// What is owed before the next thing to show.
@@ -109,7 +111,7 @@ impl Writer {
         if let Some((_, code)) = &mut self.code {
             return code.push_str(text);
         }
-        let is_code = self.inlines.iter().any(|inline| inline.kind == Inline::Code);
+        let is_code = self.inlines.iter().any(|it| it.kind == Inline::Code && !it.is_closed);
         for (index, word) in text.split(|c: char| c.is_ascii_whitespace()).enumerate() {
             if index > 0 {
                 self.owe(Gap::Space);
@@ -169,23 +171,35 @@ impl Writer {
     }
 
     pub(super) fn open_inline(&mut self, kind: Inline) {
-        self.push_inline(kind, mark(kind).into());
+        // `**a****b**` would not be read as bold, so the two become one.
+        match self.inlines.iter_mut().find(|it| it.kind == kind && it.is_closed) {
+            Some(adjacent) if self.gap == Gap::None => adjacent.is_closed = false,
+            _ => self.push_inline(kind, mark(kind).into()),
+        }
     }
 
     fn push_inline(&mut self, kind: Inline, closing: String) {
+        self.remove_closed_inlines();
         if !self.inlines.iter().any(|open| open.kind == kind || open.kind == Inline::Code) {
-            self.inlines.push(OpenInline { kind, closing, start: None });
+            self.inlines.push(OpenInline { kind, closing, start: None, is_closed: false });
         }
     }
 
     pub(super) fn close_inline(&mut self, kind: Inline) {
-        let Some(at) = self.inlines.iter().position(|open| open.kind == kind) else { return };
+        let is_open = |inline: &OpenInline| inline.kind == kind && !inline.is_closed;
         // A link without text still has its address to show.
-        if kind == Inline::Link && self.inlines[at].start.is_none() && self.gap <= Gap::Space {
+        let is_empty = self.inlines.iter().any(|it| is_open(it) && it.start.is_none());
+        if kind == Inline::Link && is_empty && self.gap <= Gap::Space {
             self.begin();
         }
-        self.end_inlines(at);
-        self.inlines.remove(at);
+        self.inlines.iter_mut().for_each(|inline| inline.is_closed |= inline.kind == kind);
+    }
+
+    fn remove_closed_inlines(&mut self) {
+        if let Some(at) = self.inlines.iter().position(|inline| inline.is_closed) {
+            self.end_inlines(at);
+            self.inlines.retain(|inline| !inline.is_closed);
+        }
     }
 
     /// Writes the closing marks from the inline at `from` on. Those that stay open start again.
@@ -321,6 +335,7 @@ impl Writer {
     }
 
     fn owe(&mut self, gap: Gap) {
+        self.remove_closed_inlines();
         // A heading and a table's row each have to stay on one line.
         let gap = match self.innermost() {
             Some(Block::Cell | Block::Heading(_)) if gap > Gap::Space => Gap::Space,
@@ -337,6 +352,7 @@ impl Writer {
 
     /// Writes all that is owed before something to show, and says whether that starts a line.
     fn begin(&mut self) -> bool {
+        self.remove_closed_inlines();
         let starts_line = self.gap > Gap::Space || self.out.is_empty();
         if starts_line {
             self.begin_line();

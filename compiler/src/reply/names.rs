@@ -1,5 +1,7 @@
 //! Compares the names of fields regardless of letter case and separators.
 
+use strsim::osa_distance;
+
 use crate::near_miss::near_miss;
 
 /// The letters and digits of a name, in lower case: `authorIp` and `author-ip` give the same.
@@ -22,27 +24,41 @@ pub(super) fn is_misspelling(typed: &str, field: &str) -> bool {
     if near_miss(typed, [field]).is_none() {
         return false;
     }
-    let [mine, its] = [typed, field].map(|name| folded(name).collect::<Vec<_>>());
-    let letters = |name: &[char]| name.iter().filter(|c| c.is_alphabetic()).collect::<String>();
+    let [mine, its] = [typed, field].map(|name| folded(name).collect::<String>());
     if mine == its {
-        // `_id` and `@type`, beside `id` and `type`.
-        return typed.starts_with(char::is_alphanumeric) || Name::loose(typed).covers(field);
+        // `_id`, `@type` and `$type` are real names beside `id` and `type`, and `-id` is not.
+        return !typed.starts_with(['_', '@', '$']) || Name::loose(typed).covers(field);
     }
-    // `line2` beside `line1`, and `weight` beside `height`.
-    if letters(&mine) == letters(&its) || mine.get(1..) == its.get(1..) {
-        return false;
-    }
-    // Two slips must leave each word recognisable, unlike `created_by` beside `created_at`.
-    let distance = |a: &str, b: &str| strsim::osa_distance(a, b);
     let [my_words, its_words] = [typed, field].map(|name| {
         words(name).map(|word| String::from_utf8_lossy(word).to_lowercase()).collect::<Vec<_>>()
     });
+    // Another number makes another name, as in `line2` beside `line1`, unless its digits are only
+    // swapped, as in `sha265`.
+    let letters = |name: &str| name.replace(char::is_numeric, "");
+    if my_words == its_words && letters(&mine) == letters(&its) {
+        let [mine, its] = [mine, its].map(|name| {
+            let mut bytes = name.into_bytes();
+            bytes.sort_unstable();
+            bytes
+        });
+        return mine == its;
+    }
+    // Two slips must leave each word recognisable, unlike `created_by` beside `created_at`.
     let is_recognisable = |(a, b): (&String, &String)| {
+        let [my_stem, its_stem] = [a, b].map(|word| word.trim_end_matches('s'));
         let ends = |word: &str| (word.bytes().next(), word.bytes().last());
-        distance(a, b) <= 1 || ends(a) == ends(b) && near_miss(a, [b]).is_some()
+        osa_distance(a, b).min(osa_distance(my_stem, its_stem)) <= 1
+            || ends(a) == ends(b) && near_miss(a, [b]).is_some()
     };
-    distance(&String::from_iter(mine), &String::from_iter(its)) <= 1
-        || my_words.len() == its_words.len() && my_words.iter().zip(&its_words).all(is_recognisable)
+    let has_another_word = [(&my_words, &its_words), (&its_words, &my_words)]
+        .iter()
+        .any(|(more, fewer)| more.starts_with(fewer) || more.ends_with(fewer));
+    osa_distance(&mine, &its) <= 1
+        || if my_words.len() == its_words.len() {
+            my_words.iter().zip(&its_words).all(is_recognisable)
+        } else {
+            !has_another_word && is_recognisable((&mine, &its))
+        }
 }
 
 /// One step of a path, and the keys of a reply that it stands for.
@@ -151,6 +167,15 @@ mod tests {
             ("emial", "email"),
             ("emai1", "email"),
             ("mail", "email"),
+            ("wmail", "email"),
+            ("dsn", "ssn"),
+            ("prènom", "prénom"),
+            ("em3ail", "email"),
+            ("-email", "email"),
+            ("sha265", "sha256"),
+            ("user_emials", "user_email"),
+            ("emailadres", "email_address"),
+            ("socialsecuritynmbr", "socialSecurityNumber"),
             ("id", "_id"),
             ("authorIp", "author_ip"),
             ("author_pi", "author_ip"),
@@ -168,7 +193,11 @@ mod tests {
             ("unavailableReplicas", "availableReplicas"),
             ("address_line2", "address_line1"),
             ("phone2", "phone"),
-            ("ssn", "dsn"),
+            ("sha512", "sha256"),
+            ("field_12", "field_11"),
+            ("record_id", "record"),
+            ("user_note", "user_name"),
+            ("is_internal", "internal"),
             ("_id", "id"),
         ] {
             assert!(!is_misspelling(typed, field), "{typed}");

@@ -75,6 +75,8 @@ fn a_near_miss_is_an_error() {
     let transform = json!([{"field": "nmae", "type": "html_to_markdown"}]);
     for (output, place, meant) in [
         (json!({"exclude": ["name", "snn"]}), "exclude[1]", "ssn"),
+        (json!({"exclude": ["boss.asn"]}), "exclude[0]", "ssn"),
+        (json!({"exclude": ["!ssn"]}), "exclude[0]", "ssn"),
         (json!({"exclude": ["freinds.ssn"]}), "exclude[0]", "friends"),
         (json!({"exclude": ["result.by_team.sales.sn_n"]}), "exclude[0]", "ssn"),
         (json!({"exclude": ["results.ssn"]}), "exclude[0]", "result"),

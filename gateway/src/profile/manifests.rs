@@ -9,7 +9,7 @@ use bytes::Bytes;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolquay_compiler::text::{self, TextError};
 use toolquay_compiler::{Document, did_you_mean, near_miss};
 use toolquay_crds::{API_VERSION, BackendAuthSpec, Blanks, KeyRef, McpProfileStatus};
@@ -49,7 +49,13 @@ impl Object {
         let (of_spec, of_status) = (fields::names::<T>(), fields::names::<McpProfileStatus>());
         let under = |part| {
             let mut keys = keys(&self.value[part]).into_iter();
-            let is_its_own = |key: &String| part == "status" && of_status.contains(key);
+            // A status has `rateLimits` too, though as a word and not as a list.
+            let is_its_own = |key: &String| {
+                let member = json!({key: self.value[part][key]});
+                part == "status"
+                    && of_status.contains(key)
+                    && serde_json::from_value::<McpProfileStatus>(member).is_ok()
+            };
             let key = keys.find(|key| of_spec.contains(key) && !is_its_own(key))?;
             Some(format!("{part}.{key}"))
         };

@@ -114,10 +114,13 @@ async fn a_guard_that_has_slipped_out_of_the_spec_is_refused() {
     ] {
         assert_refused(&tools(&MANIFESTS.replace(before, &format!("{slip}{before}"))).await, words);
     }
+    let appended = format!("{MANIFESTS}status:\n  rateLimits: [{{calls: 1, window: 1h}}]\n");
+    assert_refused(&tools(&appended).await, "status.rateLimits: no such field");
     let ran = tools(&MANIFESTS.replace("metadata: {", "metadata: {access: [], ")).await;
     assert_refused(&ran, "metadata.access: no such field");
 
-    let sound = format!("{MANIFESTS}status: {{backends: []}}\n---\n---\nkind: Service\n---\n");
+    let status = "{backends: [], rateLimits: PerPod}";
+    let sound = format!("{MANIFESTS}status: {status}\n---\n---\nkind: Service\n---\n");
     assert_eq!(tools(&sound).await.code, 0);
 }
 

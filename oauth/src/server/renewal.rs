@@ -177,16 +177,9 @@ impl Server {
             let Some(occasion) = occasion.filter(|occasion| occasion.needs_renewal(&grant)) else {
                 return Ok(true);
             };
-            // New tokens prolong a grant, so without this its client could get 503 for ever.
-            let is_stuck = (grant.unidentified_since)
-                .is_some_and(|since| (since + self.lifetimes.refresh_token).has_passed());
-            match self.ask_provider(id, grant.session.clone(), occasion).await {
+            match self.ask_provider(id, &grant, occasion).await {
                 Err(Failure::Refused(reason)) => {
                     Err(self.end(id, &grant, "refused", &reason).await)
-                }
-                Err(_) if is_stuck => {
-                    let reason = "the provider has not described the user for too long";
-                    Err(self.end(id, &grant, "refused", reason).await)
                 }
                 renewed => renewed.map(|()| true),
             }
@@ -205,10 +198,10 @@ impl Server {
     async fn ask_provider(
         &self,
         id: GrantId,
-        mut session: Session,
+        grant: &Grant,
         occasion: Occasion,
     ) -> Result<(), Failure> {
-        let mut id_token = None;
+        let (mut session, mut id_token) = (grant.session.clone(), None);
         match self.provider.refresh(&session.tokens).await? {
             Some(refreshed) => {
                 (session.tokens, id_token) = refreshed;
@@ -217,12 +210,22 @@ impl Server {
             None if self.provider.is_active(session.check, &session.tokens).await? => {}
             None => return Err(Failure::refused("revoked at the provider")),
         }
-        let account = self
-            .provider
-            .identify_again(&session, id_token.as_deref(), self.lifetimes.refresh_token)
-            .await?;
-        self.provider.allow(account.identity.clone())?;
-        session.check = self.provider.check_for(&session).await?;
+        let lifetime = self.lifetimes.refresh_token;
+        let describe = async {
+            let account =
+                self.provider.identify_again(&session, id_token.as_deref(), lifetime).await?;
+            self.provider.allow(account.identity.clone())?;
+            Ok((account, self.provider.check_for(&session).await?))
+        };
+        // New tokens prolong a grant, so without this its client could get 503 for ever.
+        let is_stuck = grant.unidentified_since.is_some_and(|it| (it + lifetime).has_passed());
+        let (account, check) = describe.await.map_err(|failure| match failure {
+            Failure::Unavailable(_) if is_stuck => {
+                Failure::refused("the provider has not described the user for too long")
+            }
+            failure => failure,
+        })?;
+        session.check = check;
         let renewed = |grant: &mut Grant| {
             grant.session =
                 Session { account: account.clone(), checked: Time::now(), ..session.clone() };
@@ -230,7 +233,7 @@ impl Server {
             if let Occasion::Refresh(generation) = occasion {
                 grant.renewed_for = Some(generation);
             }
-            grant.prolong(self.lifetimes.refresh_token);
+            grant.prolong(lifetime);
         };
         Ok(self.records.update(&id.text(), renewed).await?)
     }

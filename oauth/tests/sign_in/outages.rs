@@ -145,6 +145,10 @@ async fn a_login_ends_once_its_provider_has_long_given_tokens_without_describing
     world.fail("/userinfo", (401, &[], ""));
     assert_eq!(world.agent.refresh(&login).await.status, 503);
     pass(2).await;
+    // Nor does an outage in which no tokens are given.
+    world.fail("/token", (502, &[], ""));
+    assert_eq!(world.agent.refresh(&login).await.status, 503);
+    world.fail("/userinfo", (401, &[], ""));
     assert_eq!(world.agent.refresh(&login).await.error(), (400, "invalid_grant"));
 }
 

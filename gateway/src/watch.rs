@@ -11,6 +11,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::sync::watch::{Receiver, Sender, channel};
+use tokio::time::Instant;
 
 use crate::caller::Caller;
 use crate::gateway::Gateway;
@@ -18,7 +19,7 @@ use crate::mcp::Ids;
 use crate::profile::{Guards, Profile, files_changed};
 
 const POLL: Duration = Duration::from_millis(250);
-/// How long old guards may serve while new ones load, as when a document is slow to download.
+/// How long old guards may serve after a change, while files are written or a document downloads.
 const PATIENCE: Duration = Duration::from_secs(2);
 pub(crate) const SUSPENDED: &str =
     "the profile's files have changed and could not be applied; see the server's log";
@@ -74,21 +75,25 @@ impl Watcher {
         read: impl Fn() -> anyhow::Result<Profile>,
         load: impl Fn(Profile) -> Loading,
     ) {
-        let (mut served, mut was_changing) = (current.profile.guards(), false);
+        let mut served = current.profile.guards();
+        // Set by the first change that awaits a reload. Later changes do not put it off.
+        let mut pending: Option<Instant> = None;
         loop {
             tokio::time::sleep(POLL).await;
             // Half of a file may be valid too, so writing must have ended.
-            if !std::mem::replace(&mut was_changing, files_changed()) || was_changing {
+            if files_changed() {
+                if *pending.get_or_insert(Instant::now() + PATIENCE) <= Instant::now() {
+                    self.suspend_if_guards_differ(&read, &served);
+                }
                 continue;
             }
+            let Some(deadline) = pending else { continue };
             let reloaded = tokio::select! {
-                reloaded = self.reload(read(), &served, &load) => reloaded,
+                reloaded = self.reload(read(), &served, &load, deadline) => reloaded,
                 // A slow download must not keep a later edit waiting.
-                () = next_change() => {
-                    was_changing = true;
-                    continue;
-                }
+                () = next_change() => continue,
             };
+            pending = None;
             match reloaded {
                 Ok((next, guards)) => {
                     self.publish(&current, &next);
@@ -116,13 +121,14 @@ impl Watcher {
         profile: anyhow::Result<Profile>,
         served: &Guards,
         load: impl Fn(Profile) -> Loading,
+        deadline: Instant,
     ) -> Result<(Arc<Gateway>, Guards), Failure> {
         // Files that cannot be read may say anything.
         let profile = profile.map_err(|error| Failure { error, is_safe: false })?;
         let guards = profile.guards();
         let is_safe = guards == *served;
         let mut loading = pin!(load(profile));
-        let loaded = match tokio::time::timeout(PATIENCE, &mut loading).await {
+        let loaded = match tokio::time::timeout_at(deadline, &mut loading).await {
             Ok(loaded) => loaded,
             Err(_) => {
                 self.suspend(!is_safe);
@@ -130,6 +136,19 @@ impl Watcher {
             }
         };
         Ok((loaded.map_err(|error| Failure { error, is_safe })?, guards))
+    }
+
+    /// For files that keep changing. They may be half written, so they never end a suspension.
+    fn suspend_if_guards_differ(
+        &self,
+        read: impl Fn() -> anyhow::Result<Profile>,
+        served: &Guards,
+    ) {
+        let is_serving = !self.is_suspended.load(Ordering::Acquire);
+        if is_serving && !read().is_ok_and(|profile| profile.guards() == *served) {
+            self.suspend(true);
+            tracing::error!("the files keep changing; nothing is served until they have loaded");
+        }
     }
 
     fn suspend(&self, is_suspended: bool) {

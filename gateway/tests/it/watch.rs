@@ -1,6 +1,7 @@
 //! `--watch`.
 
 use std::process::Stdio;
+use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::{Value, json};
@@ -147,6 +148,50 @@ async fn old_guards_do_not_outlast_a_download_that_hangs() {
     assert!(!server.log().contains("could not reload"));
 }
 
+/// Runs `work` while the document is written again and again.
+async fn while_rewriting(files: &Files, every: Duration, work: impl Future<Output = ()>) {
+    let rewrite = async {
+        for count in 0.. {
+            files.write("notes.yaml", format!("{NOTES}\n# {count}\n"));
+            tokio::time::sleep(every).await;
+        }
+    };
+    tokio::select! { () = work => {}, () = rewrite => {} }
+}
+
+#[tokio::test]
+async fn a_file_that_keeps_changing_stops_serving_only_once_a_guard_changes() {
+    let backend = Backend::ok().await;
+    let files = Files::notes(&backend.url, json!({}), json!({}));
+    let server = files.serve(&["-f", "profile.yaml", "--watch"]).await;
+    let list = async || server.post(&[], &request("tools/list", json!({}))).await;
+    let has_old_tool = async || list().await.1.to_string().contains("list_notes");
+    let edited = Files::notes(&backend.url, json!({"exclude": [{"methods": ["GET"]}]}), json!({}));
+
+    while_rewriting(&files, Duration::from_millis(10), async {
+        // This is longer than changed guards may wait.
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        assert!(has_old_tool().await);
+        files.write("profile.yaml", edited.read("profile.yaml"));
+        eventually("the end of the old guards", async || !has_old_tool().await).await;
+    })
+    .await;
+    eventually("the reload", async || list().await.0 == 200).await;
+    assert!(!has_old_tool().await);
+}
+
+#[tokio::test]
+async fn old_guards_do_not_outlast_a_download_that_each_change_starts_anew() {
+    let ((hanging, _waiting), backend) = (Backend::hanging().await, Backend::ok().await);
+    let files = Files::notes(&backend.url, json!({}), json!({}));
+    let server = files.serve(&["-f", "profile.yaml", "--watch"]).await;
+    let edit = json!({"openapi": {"url": hanging.url}, "exclude": [{"methods": ["GET"]}]});
+    files.write("profile.yaml", Files::notes(&backend.url, edit, json!({})).read("profile.yaml"));
+    let list = request("tools/list", json!({}));
+    let suspension = eventually("the suspension", async || server.post(&[], &list).await.0 == 503);
+    while_rewriting(&files, Duration::from_secs(1), suspension).await;
+}
+
 #[tokio::test]
 async fn sse_and_stdio_serve_nothing_either_while_the_files_cannot_be_applied() {
     let backend = Backend::ok().await;
@@ -206,8 +251,7 @@ async fn stdio_clients_of_both_eras_hear_that_the_list_changed() {
         let (mut input, mut output) =
             (gateway.stdin.take().unwrap(), BufReader::new(gateway.stdout.take().unwrap()).lines());
         let mut next = async || {
-            let line =
-                tokio::time::timeout(std::time::Duration::from_secs(60), output.next_line()).await;
+            let line = tokio::time::timeout(Duration::from_secs(60), output.next_line()).await;
             line.unwrap().unwrap().unwrap().parse::<Value>().unwrap()
         };
 

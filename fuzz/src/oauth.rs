@@ -13,7 +13,7 @@ use http::{HeaderMap, Request, header};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
-use toolquay_oauth::{Egress, Secrets, Settings, SignIn, Store};
+use toolquay_oauth::{Egress, Secrets, Settings, SignIn, open_login_file};
 use toolquay_testkit::{Agent, CLIENT_ID, CLIENT_SECRET, Flavor, Provider};
 use tower::ServiceExt;
 use url::{Url, form_urlencoded};
@@ -96,7 +96,7 @@ impl Server {
         let settings = Settings {
             name: "fuzz".into(),
             public_url: BASE.parse().ok(),
-            store: Store::disk(&store.path().join("logins"), MEMORY_LIMIT).ok(),
+            store: open_login_file(&store.path().join("logins"), MEMORY_LIMIT).ok(),
             scopes: vec!["write".into()],
             secrets: Secrets::new(move |key| match key.key.as_str() {
                 "issuerUrl" => Some(issuer.as_str().into()),

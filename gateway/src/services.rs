@@ -7,7 +7,8 @@ use anyhow::{Context, ensure};
 use sha2::{Digest, Sha256};
 use toolquay_compiler::{Catalog, hex};
 use toolquay_net::{AddressPolicy, Reach};
-use toolquay_oauth::{Redis, Settings, SignIn, Store};
+use toolquay_oauth::{Settings, SignIn, open_login_file};
+use toolquay_store::Redis;
 use url::Url;
 
 use crate::address::Address;
@@ -66,7 +67,7 @@ impl Services {
             (_, None, _) => anyhow::bail!("OAuth needs AXMP_OAUTH_BASE_URL or spec.expose.url"),
             (_, _, Some(redis)) => Some(redis.clone().into()),
             (_, Some(public), None) => {
-                Some(Store::disk(&file_of_logins(args, public)?, args.memory_limit)?)
+                Some(open_login_file(&file_of_logins(args, public)?, args.memory_limit)?)
             }
         };
         let only_public =

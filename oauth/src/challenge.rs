@@ -39,8 +39,9 @@ impl Challenge {
 }
 
 /// The cause goes to the log, and not to a caller who has yet to prove anything.
-impl From<Unavailable> for Challenge {
-    fn from(cause: Unavailable) -> Self {
+impl<E: Into<Unavailable>> From<E> for Challenge {
+    fn from(cause: E) -> Self {
+        let cause: Unavailable = cause.into();
         tracing::warn!("sign-in is unavailable: {cause}");
         let description = "logins cannot be checked right now; keep yours and try again";
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "temporarily_unavailable", description)

@@ -10,9 +10,10 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use toolquay_crds::json;
+use toolquay_store::Time;
 use url::Url;
 
-use crate::crypto::{Time, decode, encode};
+use crate::crypto::{decode, encode};
 use crate::provider::{discover, ensure_no_downgrade};
 use crate::remote::Remote;
 use crate::{Claims, Failure, Unavailable};

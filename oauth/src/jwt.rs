@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use toolquay_crds::JwtIssuer;
+use toolquay_store::Time;
 
-use crate::crypto::Time;
 use crate::jwks::{Jwks, KeySource, unverified_claims};
 use crate::principal::SubjectToken;
 use crate::remote::{Remote, warn_if_cleartext};

@@ -13,6 +13,7 @@ mod cache;
 mod challenge;
 mod claims;
 mod crypto;
+mod error;
 mod jwks;
 mod jwt;
 mod memory;
@@ -22,7 +23,6 @@ mod remote;
 mod server;
 mod settings;
 mod sign_in;
-mod store;
 mod token_endpoint;
 mod token_source;
 mod verified;
@@ -30,31 +30,11 @@ mod verified;
 pub use audit::register_metrics;
 pub use challenge::Challenge;
 pub use claims::Claims;
+use error::Failure;
+pub use error::{SetupError, Unavailable};
 pub use principal::{Identity, Principal};
-pub use redis::Script;
-pub use settings::{Secrets, Settings, SetupError};
+pub use settings::{Settings, open_login_file};
 pub use sign_in::SignIn;
-pub use store::{Redis, Store};
 pub use token_source::{TokenError, TokenSource};
+pub use toolquay_crds::Secrets;
 pub use toolquay_net::Egress;
-
-/// A store or another server could not be asked. The text is for logs, and holds no secret.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Unavailable(String);
-
-/// Why a token or a login was not accepted.
-#[derive(Clone, Debug, thiserror::Error)]
-enum Failure {
-    /// It is bad for good. The text says why, and holds no secret.
-    #[error("{0}")]
-    Refused(String),
-    #[error(transparent)]
-    Unavailable(#[from] Unavailable),
-}
-
-impl Failure {
-    fn refused(reason: impl Into<String>) -> Self {
-        Self::Refused(reason.into())
-    }
-}

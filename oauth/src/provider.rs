@@ -17,6 +17,7 @@ use oauth2::{
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use toolquay_crds::{OAuth, Provider as Kind};
+use toolquay_store::Time;
 use url::Url;
 
 use self::discovery::Endpoints;
@@ -25,7 +26,7 @@ pub(crate) use self::oidc::identity;
 use self::session::Account;
 pub(crate) use self::session::{Session, Tokens};
 use crate::cache::Cache;
-use crate::crypto::{Time, digest, encode, random_text};
+use crate::crypto::{digest, encode, random_text};
 use crate::remote::{LARGEST_REPLY, Remote};
 use crate::token_endpoint::TokenEndpoint;
 use crate::{Failure, Identity, Secrets, SetupError, Unavailable};

@@ -32,6 +32,7 @@ use http::{HeaderValue, header};
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use toolquay_crds::OAuth;
+use toolquay_store::{KeySource, Keys, Records, Time};
 use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 use tower_http::set_header::SetResponseHeaderLayer;
 
@@ -39,13 +40,12 @@ use self::clients::Clients;
 pub(crate) use self::metadata::resource_metadata;
 pub(crate) use self::urls::Urls;
 use crate::cache::Cache;
-use crate::crypto::{Digest, Time};
+use crate::crypto::Digest;
 use crate::memory::{HeapSize, Shares};
 use crate::provider::Provider;
 use crate::remote::{Remote, warn_if_cleartext};
 use crate::sign_in::Admitted;
-use crate::store::{Keys, Records};
-use crate::{Settings, SetupError, Unavailable};
+use crate::{Secrets, Settings, SetupError, Unavailable};
 
 /// The scope that every token has.
 pub(crate) const BASE_SCOPE: &str = "mcp";
@@ -110,7 +110,7 @@ impl Server {
                  so a link from anyone can obtain a user's token"
             );
         }
-        let keys = Keys::new(spec, &settings.secrets, &urls.resource())?;
+        let keys = encryption_keys(spec, &settings.secrets, &urls)?;
         let records = Arc::new(Records::new(store.clone(), keys));
         let lifetimes = Lifetimes::from(&spec.lifetimes);
         let server = Arc::new(Self {
@@ -163,6 +163,24 @@ impl Server {
         self.renewals.close();
         self.renewals.wait().await;
     }
+}
+
+/// The keys of `keysRef`, or else the client secret. Their namespace is the resource's URL, so
+/// gateways that share keys cannot open each other's values.
+fn encryption_keys(spec: &OAuth, secrets: &Secrets, urls: &Urls) -> Result<Keys, SetupError> {
+    let client_secret = spec.secret_ref.key("clientSecret");
+    let source = match &spec.keys_ref {
+        Some(keys) => KeySource::List { list: keys.key("keys"), replaces: Some(client_secret) },
+        None => KeySource::Single(client_secret),
+    };
+    let keys = Keys::new(secrets, source, &urls.resource())?;
+    if spec.keys_ref.is_none() {
+        tracing::warn!(
+            "logins are encrypted with a key derived from the client secret, so a new secret \
+             signs everyone out; set AXMP_OAUTH_KEYS or auth.oauth.keysRef"
+        );
+    }
+    Ok(keys)
 }
 
 /// These endpoints take no cookie, so a page of any origin may call them.

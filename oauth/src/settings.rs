@@ -1,13 +1,13 @@
 //! What sign-in takes from the program around it.
 
-use std::sync::Arc;
+use std::path::Path;
 
-use secrecy::{ExposeSecret, SecretString};
-use toolquay_crds::KeyRef;
+use toolquay_crds::Secrets;
 use toolquay_net::Egress;
+use toolquay_store::{Store, StoreError};
 use url::Url;
 
-use crate::{Store, Unavailable};
+use crate::memory::Shares;
 
 /// Everything that sign-in needs beside the profile's `auth`.
 #[derive(Clone)]
@@ -31,38 +31,8 @@ pub struct Settings {
     pub memory_limit: usize,
 }
 
-/// Why sign-in cannot start.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SetupError(pub(crate) String);
-
-impl From<Unavailable> for SetupError {
-    fn from(error: Unavailable) -> Self {
-        Self(error.0)
-    }
-}
-
-/// Gives the present value of a Secret's key. It is asked at each use, so a rotation needs no restart.
-#[derive(Clone)]
-pub struct Secrets(Arc<Getter>);
-
-type Getter = dyn Fn(&KeyRef) -> Option<SecretString> + Send + Sync;
-
-impl Secrets {
-    /// Wraps a getter, which must be cheap and may not block.
-    pub fn new(get: impl Fn(&KeyRef) -> Option<SecretString> + Send + Sync + 'static) -> Self {
-        Self(Arc::new(get))
-    }
-
-    /// The value without the white space that editors and `echo` leave around it.
-    pub(crate) fn find(&self, key: &KeyRef) -> Option<SecretString> {
-        let value = self.0(key)?;
-        let value = value.expose_secret().trim_start_matches('\u{feff}').trim();
-        (!value.is_empty()).then(|| value.into())
-    }
-
-    pub(crate) fn get(&self, key: &KeyRef) -> Result<SecretString, Unavailable> {
-        let missing = || Unavailable(format!("the Secret {} has no key {}", key.name, key.key));
-        self.find(key).ok_or_else(missing)
-    }
+/// Opens or creates the file in which a single process keeps its logins, for [`Settings::store`].
+/// The file's cache takes a share of the process's `memory_limit`.
+pub fn open_login_file(path: &Path, memory_limit: usize) -> Result<Store, StoreError> {
+    Store::disk(path, "logins", Shares::of(memory_limit).file_pages)
 }

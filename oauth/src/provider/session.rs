@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use oauth2::{AccessToken, RefreshToken};
 use serde::{Deserialize, Serialize};
+use toolquay_store::Time;
 
 use super::check::Check;
 use crate::Identity;
-use crate::crypto::Time;
 use crate::token_endpoint::Answer;
 
 #[derive(Clone, Deserialize, Serialize)]

@@ -9,6 +9,7 @@ use axum::extract::{RawForm, State};
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use http::{HeaderMap, StatusCode, header};
 use serde::{Deserialize, Serialize};
+use toolquay_store::Time;
 use url::Url;
 
 use super::clients::Client;
@@ -17,7 +18,7 @@ use super::pages::{ConsentPage, ErrorPage};
 use super::parameters::Parameters;
 use super::{BASE_SCOPE, Server, Urls, metadata, redirect};
 use crate::audit::Event;
-use crate::crypto::{Time, decode, encode, random_text};
+use crate::crypto::{decode, encode, random_text};
 use crate::provider::Visit;
 
 /// How long a user has to consent, and then again to sign in.
@@ -108,7 +109,7 @@ pub(super) async fn authorize(
     };
     let cookies = Cookies::new(&server.urls, &headers);
     let browser = browser(&cookies).map_or_else(random_text, str::to_owned);
-    let sealed = server.records.keys.seal(&format!("consent {browser}"), &request)?;
+    let sealed = server.records.keys().seal(&format!("consent {browser}"), &request)?;
     if let Some((error, description)) = server.flaw(&given, sealed.len()) {
         // Anyone can register a URI, so to send errors there would be an open redirect (RFC 9700
         // section 4.11.2).
@@ -143,7 +144,7 @@ pub(super) async fn consent(
     let browser = browser(&cookies).filter(|_| from_our_page);
     let context = format!("consent {}", browser.ok_or(ErrorPage::stale(StatusCode::FORBIDDEN))?);
     let sealed = decode(&decision.csrf_token).unwrap_or_default();
-    let request = (server.records.keys.open::<Request>(&context, &sealed)?)
+    let request = (server.records.keys().open::<Request>(&context, &sealed)?)
         .filter(|request| !request.ends.has_passed())
         .ok_or(ErrorPage::stale(StatusCode::FORBIDDEN))?;
     let event = Event { name: "consent", client: &request.client, user: None };
@@ -193,7 +194,7 @@ impl Server {
         let url = self.provider.sign_in_url(&state, &visit).await?;
         let request = Request { ends: Time::now() + STEP_LIFETIME, ..request };
         let sealed =
-            self.records.keys.seal(&Pending::context(&state), &Pending { request, visit })?;
+            self.records.keys().seal(&Pending::context(&state), &Pending { request, visit })?;
 
         let mut used = 0;
         let crowding = cookies.all().rev().filter(|(name, value)| {

@@ -7,6 +7,7 @@ use axum::extract::{RawForm, State};
 use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
+use toolquay_store::{Record, Time};
 use url::Url;
 
 use super::Server;
@@ -16,9 +17,8 @@ use super::pages::ErrorPage;
 use super::parameters::Parameters;
 use crate::Failure;
 use crate::audit::Event;
-use crate::crypto::{Time, decode, random_text};
+use crate::crypto::{decode, random_text};
 use crate::provider::Session;
-use crate::store::Record;
 
 const CODE_LIFETIME: Duration = Duration::from_secs(5 * 60);
 /// How many codes are redeemed at the provider at once.
@@ -67,7 +67,7 @@ pub(super) async fn callback(
     let cookies = Cookies::new(&server.urls, &headers);
     let cookie = Pending::cookie(&state);
     let sealed = cookies.get(&cookie).and_then(decode).unwrap_or_default();
-    let pending = (server.records.keys.open::<Pending>(&Pending::context(&state), &sealed)?)
+    let pending = (server.records.keys().open::<Pending>(&Pending::context(&state), &sealed)?)
         .filter(|pending| !pending.request.ends.has_passed())
         .ok_or(ErrorPage::stale(StatusCode::BAD_REQUEST))?;
 

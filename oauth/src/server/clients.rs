@@ -11,13 +11,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use toolquay_crds::OAuth;
+use toolquay_store::{Record, Records, Time};
 use url::Url;
 
 use super::documents::Documents;
 use super::redirect;
-use crate::crypto::{Time, decode, digest, encode, random};
+use crate::crypto::{decode, digest, encode, random};
 use crate::remote::is_loopback;
-use crate::store::{Record, Records};
 use crate::{Failure, Settings, SetupError, Unavailable};
 
 const LONGEST_NAME: usize = 80;
@@ -154,7 +154,7 @@ impl Clients {
         let id = encode(random::<12>());
         let ends = self.lifetime.map_or(NEVER, |lifetime| Time::now() + lifetime);
         let registration = Registration { ends, ..new };
-        let sealed = self.records.keys.seal(&format!("client id {id}"), &registration)?;
+        let sealed = self.records.keys().seal(&format!("client id {id}"), &registration)?;
         let client_id = format!("{id}.{}", encode(sealed));
         Ok((id, client_id))
     }
@@ -217,7 +217,7 @@ impl Clients {
             || Failure::refused("this server does not know the client, or no longer does");
         let (id, sealed) =
             client_id.split_once('.').filter(|_| self.may_register).ok_or_else(unknown)?;
-        let (keys, sealed) = (&self.records.keys, decode(sealed).unwrap_or_default());
+        let (keys, sealed) = (self.records.keys(), decode(sealed).unwrap_or_default());
         let is_alive = |it: &Registration| self.lifetime.is_none() || !it.ends.has_passed();
         let registration = match keys.open(&format!("client id {id}"), &sealed)?.filter(is_alive) {
             Some(registration) => registration,

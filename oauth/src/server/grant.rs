@@ -10,10 +10,10 @@ use std::time::Duration;
 
 use aws_lc_rs::hmac;
 use serde::{Deserialize, Serialize};
+use toolquay_store::{Record, Time};
 
-use crate::crypto::{Time, decode, encode, random, random_text};
+use crate::crypto::{decode, encode, random, random_text};
 use crate::provider::Session;
-use crate::store::Record;
 
 /// The most rotations whose replay window is remembered.
 const MOST_ROTATIONS: usize = 64;

@@ -101,8 +101,8 @@ impl ErrorPage {
     }
 }
 
-impl From<Unavailable> for ErrorPage {
-    fn from(cause: Unavailable) -> Self {
+impl<E: Into<Unavailable>> From<E> for ErrorPage {
+    fn from(cause: E) -> Self {
         let explanation = "Try again in a moment. If this lasts, the server's log names the cause.";
         Self {
             status: Challenge::from(cause).status(),

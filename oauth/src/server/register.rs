@@ -8,12 +8,13 @@ use axum::extract::State;
 use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use toolquay_store::Time;
 
 use super::Server;
 use super::clients::Registration;
 use crate::Challenge;
 use crate::audit::Event;
-use crate::crypto::{Time, random_text};
+use crate::crypto::random_text;
 
 /// The URIs become part of the client id, which must fit in a URL.
 const LONGEST_URIS: usize = 2048;

@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
+use toolquay_store::{Stored, Time};
 
 use super::Server;
 use super::grant::{Grant, GrantId, Kind, Token};
-use crate::crypto::{Time, digest};
+use crate::crypto::digest;
 use crate::jwt::Verdict;
 use crate::principal::SubjectToken;
 use crate::provider::Session;
-use crate::store::Stored;
 use crate::token_endpoint::TOKEN_TIMEOUT;
 use crate::{Failure, Principal, Unavailable};
 
@@ -271,7 +271,7 @@ impl Server {
                 let _ = server.update_patiently(id, undo).await;
             }
         });
-        answered.await.expect("the task does not panic")
+        Ok(answered.await.expect("the task does not panic")?)
     }
 
     async fn update_patiently(
@@ -283,7 +283,7 @@ impl Server {
         loop {
             match self.records.update(&id.text(), &change).await {
                 Err(_) if !give_up.has_passed() => sleep(Duration::from_millis(100)).await,
-                stored => return stored,
+                stored => return Ok(stored?),
             }
         }
     }

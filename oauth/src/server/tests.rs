@@ -5,14 +5,14 @@ use std::io::Read;
 
 use serde_json::Value;
 use toolquay_crds::{NameRef, Provider as ProviderKind};
+use toolquay_store::{Record, Redis, Store};
 
 use super::authorize::{Pending, Request};
 use super::callback::{Code, UsedState};
 use super::clients::Registration;
 use super::grant::{Grant, Kind, Token};
 use super::*;
-use crate::store::Record;
-use crate::{Egress, Redis, Secrets, Store};
+use crate::{Egress, Secrets, open_login_file};
 
 /// The tokens that a client holds, and each record with its id, its key and its value in Redis.
 const RECORDS: &str = include_str!("../../tests/stored/v1/records.json");
@@ -64,7 +64,7 @@ async fn a_file_of_the_first_format_opens() {
     let (file, mut bytes) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
     flate2::read::GzDecoder::new(FILE).read_to_end(&mut bytes).unwrap();
     std::fs::write(&file, bytes).unwrap();
-    opens(Store::disk(file.path(), MEMORY_LIMIT).unwrap()).await;
+    opens(open_login_file(file.path(), MEMORY_LIMIT).unwrap()).await;
 }
 
 #[tokio::test]
@@ -75,10 +75,9 @@ async fn redis_records_of_the_first_format_open() {
     let secrets = Secrets::new(move |_| Some(url.as_str().into()));
     let redis = Redis::connect(secrets, key, "support".into(), Egress::default()).await.unwrap();
     let stored: Value = serde_json::from_str(RECORDS).unwrap();
-    let set = redis::Script::new("redis.call('SET', KEYS[1], ARGV[1])");
     for kind in [Grant::KIND, Registration::KIND, Code::KIND] {
         let value = crate::crypto::decode(stored[kind]["value"].as_str().unwrap());
-        redis.run::<()>(set.key(stored[kind]["key"].as_str()).arg(value)).await.unwrap();
+        server.set(stored[kind]["key"].as_str().unwrap(), &value.unwrap());
     }
     opens(redis.into()).await;
 }
@@ -91,11 +90,12 @@ async fn forms_cookies_and_marks_of_the_first_format_open() {
         sealed: &Value,
     ) {
         let value = crate::crypto::decode(sealed["value"].as_str().unwrap()).unwrap();
-        let opened = server.records.keys.open::<T>(sealed["context"].as_str().unwrap(), &value);
+        let opened = server.records.keys().open::<T>(sealed["context"].as_str().unwrap(), &value);
         assert_eq!(serde_json::json!(opened.unwrap().unwrap()), sealed["record"]);
     }
     let directory = tempfile::tempdir().unwrap();
-    let server = server(Store::disk(&directory.path().join("logins.redb"), MEMORY_LIMIT).unwrap());
+    let server =
+        server(open_login_file(&directory.path().join("logins.redb"), MEMORY_LIMIT).unwrap());
     let sealed: Value = serde_json::from_str(SEALED).unwrap();
     opens_whole::<Request>(&server, &sealed["consent form"]);
     opens_whole::<Pending>(&server, &sealed["login cookie"]);
@@ -110,9 +110,10 @@ async fn forms_cookies_and_marks_of_the_first_format_open() {
 #[tokio::test]
 async fn a_client_id_whose_end_has_passed_works_where_the_profile_sets_no_lifetime() {
     let directory = tempfile::tempdir().unwrap();
-    let server = server(Store::disk(&directory.path().join("logins.redb"), MEMORY_LIMIT).unwrap());
+    let server =
+        server(open_login_file(&directory.path().join("logins.redb"), MEMORY_LIMIT).unwrap());
     let registration = serde_json::json!({"n": "Old", "r": ["https://a.example/"], "e": 1});
-    let sealed = server.records.keys.seal("client id c3", &registration).unwrap();
+    let sealed = server.records.keys().seal("client id c3", &registration).unwrap();
     let client_id = format!("c3.{}", crate::crypto::encode(sealed));
     assert_eq!(server.clients.find(&client_id).await.unwrap().registration.name, "Old");
 }

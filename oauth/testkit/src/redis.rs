@@ -65,10 +65,23 @@ impl Redis {
 
     /// Runs a command whose arguments hold no spaces, and gives its output.
     pub fn cli(&self, command: &str) -> String {
+        self.run_cli(command, Stdio::null())
+    }
+
+    /// Writes any bytes under a key that holds no spaces.
+    pub fn set(&self, key: &str, value: &[u8]) {
+        let file = self.directory.path().join("value");
+        std::fs::write(&file, value).unwrap();
+        let input = std::fs::File::open(file).unwrap();
+        assert_eq!(self.run_cli(&format!("-x set {key}"), input.into()), "OK");
+    }
+
+    fn run_cli(&self, command: &str, input: Stdio) -> String {
         let mut cli = Command::new("redis-cli");
         cli.env("REDISCLI_AUTH", PASSWORD)
             .args(["-p", &self.port.to_string()])
-            .args(command.split(' '));
+            .args(command.split(' '))
+            .stdin(input);
         String::from_utf8_lossy(&cli.output().expect("redis-cli on PATH").stdout).trim().to_owned()
     }
 

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use toolquay_crds::{Auth, NameRef};
 use toolquay_net::{AddressPolicy, Reach};
-use toolquay_oauth::{Egress, Principal, Redis, Secrets, Settings, SignIn, Store};
+use toolquay_oauth::{Egress, Principal, Secrets, Settings, SignIn, open_login_file};
+use toolquay_store::Redis;
 use toolquay_testkit::{self as kit, Agent, CLIENT_ID, CLIENT_SECRET, Flavor, Provider};
 
 pub(crate) const BASE: &str = "https://mcp.example.com/support";
@@ -86,7 +87,7 @@ impl World {
     }
 
     pub(crate) fn use_disk(&mut self, name: &str) {
-        let store = Store::disk(&self.directory.path().join(name), self.settings.memory_limit);
+        let store = open_login_file(&self.directory.path().join(name), self.settings.memory_limit);
         self.settings.store = Some(store.unwrap());
     }
 

@@ -1,6 +1,9 @@
 //! One connection to a Redis, to the master that Sentinels name, or to a cluster. It is made anew
 //! when it fails, when the master moves and when the URL changes.
 
+mod sentinels;
+mod url;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
@@ -10,7 +13,6 @@ use futures::future::BoxFuture;
 use redis::aio::MultiplexedConnection;
 use redis::cluster::{ClusterClient, ClusterClientBuilder};
 use redis::cluster_async::ClusterConnection;
-
 use redis::{
     AsyncConnectionConfig, Client, ConnectionAddr, FromRedisValue, IntoConnectionInfo,
     RedisConnectionInfo, RedisResult, Script, ScriptInvocation, TlsCertificates,
@@ -18,18 +20,18 @@ use redis::{
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
-use toolquay_crds::KeyRef;
+use toolquay_crds::{KeyRef, Secrets};
+use toolquay_net::Egress;
 
-use super::redis_url::{Login, RedisUrl, Topology};
-use super::sentinels::{Master, Sentinels};
-use super::{Entry, Storage};
-use crate::crypto::Time;
-use crate::{Egress, Secrets, SetupError, Unavailable};
+use self::sentinels::{Master, Sentinels};
+use self::url::{Login, RedisUrl, Topology};
+use crate::storage::{Entry, Storage};
+use crate::{StoreError, Time};
 
 const REPLY_TIMEOUT: Duration = Duration::from_secs(2);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// After a failure to connect, callers get that failure at once for this long.
-const PAUSE: Duration = Duration::from_millis(200);
+const RECONNECT_BACKOFF: Duration = Duration::from_millis(200);
 /// A master that was replaced goes on answering, from stale data, until the Sentinels get to it.
 const MASTER_CHECK: Duration = Duration::from_millis(250);
 
@@ -37,7 +39,8 @@ const FAILOVER: &str = "a failover is under way";
 
 static GET: LazyLock<Script> = LazyLock::new(|| Script::new("return redis.call('GET', KEYS[1])"));
 
-/// No value is written as an empty one. A swap that is sent twice succeeds twice.
+/// Compare-and-swap, in which an empty string stands for no value. It also succeeds if the key
+/// already holds the new value, so that a write can be sent again after its reply was lost.
 static SWAP: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         "local held, old, new = redis.call('GET', KEYS[1]) or '', ARGV[1], ARGV[2]
@@ -48,7 +51,8 @@ static SWAP: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
-/// The Redis that replicas share.
+/// A connection to the Redis that replicas share, for a [`Store`](crate::Store) and for
+/// [`Counters`](crate::Counters). Its clones use the same connection.
 #[derive(Clone)]
 pub struct Redis(Arc<Shared>);
 
@@ -64,9 +68,10 @@ struct Shared {
 struct State {
     link: Option<Arc<Link>>,
     /// The last failure to connect, and its time.
-    failure: Option<(Unavailable, Time)>,
+    failure: Option<(StoreError, Time)>,
 }
 
+/// An open connection, and the URL that it was made from.
 struct Link {
     url: SecretString,
     hosts: String,
@@ -84,13 +89,14 @@ enum Connection {
 
 impl Redis {
     /// Connects to the URL in the Secret key `url`, and fails if Redis does not answer.
-    /// `prefix` keeps this server's keys apart from those of others.
+    /// `prefix` keeps this server's keys apart from those of others. With TLS, the certificate
+    /// authorities of `egress` are trusted beside the system's.
     pub async fn connect(
         secrets: Secrets,
         url: KeyRef,
         prefix: String,
         egress: Egress,
-    ) -> Result<Self, SetupError> {
+    ) -> Result<Self, StoreError> {
         let state = Mutex::default();
         let redis = Self(Arc::new(Shared { secrets, url, prefix, egress, state }));
         redis.get("ping").await?;
@@ -99,23 +105,23 @@ impl Redis {
     }
 
     /// The full key for `name`.
-    pub fn key(&self, name: &str) -> String {
+    pub(crate) fn key(&self, name: &str) -> String {
         format!("{}:{name}", self.0.prefix.trim_end_matches(':'))
     }
 
     /// Runs a script, whose keys must share a hash slot. It runs a second time if the connection
     /// turns out to have been closed, as idle ones are.
-    pub async fn run<T: FromRedisValue>(
+    pub(crate) async fn run<T: FromRedisValue>(
         &self,
         script: &ScriptInvocation<'_>,
-    ) -> Result<T, Unavailable> {
+    ) -> Result<T, StoreError> {
         Ok(self.run_on_link(script).await?.0)
     }
 
     async fn run_on_link<T: FromRedisValue>(
         &self,
         script: &ScriptInvocation<'_>,
-    ) -> Result<(T, Arc<Link>), Unavailable> {
+    ) -> Result<(T, Arc<Link>), StoreError> {
         let mut first = true;
         loop {
             let link = self.link().await?;
@@ -129,21 +135,21 @@ impl Redis {
             };
             link.broken.store(true, Ordering::Relaxed);
             if !std::mem::take(&mut first) || error.is_timeout() {
-                return Err(Unavailable(format!("Redis at {}: {error}", link.hosts)));
+                return Err(redis_error(&link.hosts, error));
             }
         }
     }
 
     /// A working connection. One made from an earlier URL serves until the new URL works, since
     /// a Secret and the server never change at the same moment.
-    async fn link(&self) -> Result<Arc<Link>, Unavailable> {
+    async fn link(&self) -> Result<Arc<Link>, StoreError> {
         let url = self.0.secrets.get(&self.0.url)?;
         let mut state = self.0.state.lock().await;
         let working = state.link.clone().filter(|link| !link.broken.load(Ordering::Relaxed));
-        let pause = if working.is_some() { 2 * CONNECT_TIMEOUT } else { PAUSE };
+        let backoff = if working.is_some() { 2 * CONNECT_TIMEOUT } else { RECONNECT_BACKOFF };
         match (working, &state.failure) {
             (Some(link), _) if link.url.expose_secret() == url.expose_secret() => Ok(link),
-            (working, Some((failure, at))) if !(*at + pause).has_passed() => {
+            (working, Some((failure, at))) if !(*at + backoff).has_passed() => {
                 working.ok_or_else(|| failure.clone())
             }
             (working, _) => match Link::open(url, self.0.egress.now().authorities_pem()).await {
@@ -160,14 +166,13 @@ impl Redis {
 }
 
 impl Link {
-    async fn open(text: SecretString, authorities: &[u8]) -> Result<Arc<Self>, Unavailable> {
-        let url = RedisUrl::parse(text.expose_secret())
-            .map_err(|problem| Unavailable(format!("the Redis URL is not usable: {problem}")))?;
+    async fn open(text: SecretString, authorities: &[u8]) -> Result<Arc<Self>, StoreError> {
+        let url = RedisUrl::parse(text.expose_secret()).map_err(StoreError::RedisUrl)?;
         let hosts = url.describe();
         let (connection, watch) = match timeout(CONNECT_TIMEOUT, connect(&url, authorities)).await {
             Ok(Ok(connected)) => connected,
-            Ok(Err(error)) => return Err(Unavailable(format!("Redis at {hosts}: {error}"))),
-            Err(_) => return Err(Unavailable(format!("Redis at {hosts}: timed out"))),
+            Ok(Err(error)) => return Err(redis_error(&hosts, error)),
+            Err(_) => return Err(redis_error(&hosts, "timed out")),
         };
         let link = Arc::new(Self { url: text, hosts, connection, watch, broken: false.into() });
         if link.watch.is_some() {
@@ -176,9 +181,10 @@ impl Link {
         Ok(link)
     }
 
-    /// Fails, and breaks the link, if Sentinels say that its server is no longer the master. Ones
-    /// that are silent may be replacing it, so that fails too; ones that are not running cannot.
-    async fn confirm_master(&self) -> Result<(), Unavailable> {
+    /// Fails, and breaks the link, if Sentinels say that its server is no longer the master. It
+    /// also fails if they time out, since a failover may be under way. Sentinels that refuse the
+    /// connection are not running, so they cannot start one.
+    async fn confirm_master(&self) -> Result<(), StoreError> {
         let Some((sentinels, known)) = &self.watch else { return Ok(()) };
         let why = match sentinels.master().await {
             Ok(master) if master != *known => {
@@ -188,8 +194,12 @@ impl Link {
             Err(error) if error.is_timeout() => "no Sentinel confirms the master",
             _ => return Ok(()),
         };
-        Err(Unavailable(format!("Redis at {}: {why}", self.hosts)))
+        Err(redis_error(&self.hosts, why))
     }
+}
+
+fn redis_error(hosts: &str, cause: impl ToString) -> StoreError {
+    StoreError::Redis { hosts: hosts.to_owned(), cause: cause.to_string() }
 }
 
 async fn watch_master(link: Weak<Link>) {
@@ -207,7 +217,7 @@ async fn connect(
     url: &RedisUrl,
     authorities: &[u8],
 ) -> RedisResult<(Connection, Option<(Sentinels, Master)>)> {
-    let trust = url.tls.then(|| trust(authorities));
+    let trust = url.tls.then(|| root_certificates(authorities));
     let node = |(host, port): (String, u16), login: &Login, database| {
         let mut settings = RedisConnectionInfo::default().set_db(database);
         settings = login.username.iter().fold(settings, RedisConnectionInfo::set_username);
@@ -252,7 +262,7 @@ async fn connect(
 }
 
 /// The client takes a list of roots in place of the system's, so the list includes those.
-fn trust(authorities: &[u8]) -> TlsCertificates {
+fn root_certificates(authorities: &[u8]) -> TlsCertificates {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let with_system_roots = || {
         let system = rustls_native_certs::load_native_certs().certs.into_iter();
@@ -268,7 +278,7 @@ fn trust(authorities: &[u8]) -> TlsCertificates {
 }
 
 impl Storage for Redis {
-    fn get<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<Vec<u8>>, Unavailable>> {
+    fn get<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<Vec<u8>>, StoreError>> {
         Box::pin(async move { self.run(&GET.key(self.key(key))).await })
     }
 
@@ -277,7 +287,7 @@ impl Storage for Redis {
         key: &'a str,
         old: Option<&'a [u8]>,
         new: Option<Entry<'a>>,
-    ) -> BoxFuture<'a, Result<bool, Unavailable>> {
+    ) -> BoxFuture<'a, Result<bool, StoreError>> {
         let (value, lifetime) = new.unwrap_or_default();
         let mut swap = SWAP.key(self.key(key));
         swap.arg(old.unwrap_or_default()).arg(value).arg(lifetime.as_millis().max(1).to_string());

@@ -1,4 +1,5 @@
-//! The store of a single process: one file, swept of expired records now and then.
+//! The storage engine for a single process: one redb file. A write removes the expired records,
+//! at most once in ten minutes.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
@@ -8,28 +9,33 @@ use std::{fs, io};
 use futures::future::BoxFuture;
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
-use super::{Entry, Storage};
-use crate::crypto::Time;
-use crate::{SetupError, Unavailable};
+use crate::storage::{Entry, Storage};
+use crate::{StoreError, Time};
 
 /// Each value with the time at which it ends.
 const RECORDS: TableDefinition<&str, (u64, &[u8])> = TableDefinition::new("records");
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 
-pub(super) struct Disk(Arc<File>);
+pub(crate) struct Disk(Arc<File>);
 
 struct File {
     path: PathBuf,
+    /// What errors call the records in this file.
+    contents: &'static str,
     cache_bytes: usize,
-    /// Closed after a failure, until its next use.
+    /// The database is closed after a failure, until its next use.
     database: RwLock<Option<Database>>,
     next_sweep: Mutex<Time>,
 }
 
 impl Disk {
-    pub(super) fn open(path: &Path, cache_bytes: usize) -> Result<Self, SetupError> {
+    pub(crate) fn open(
+        path: &Path,
+        contents: &'static str,
+        cache_bytes: usize,
+    ) -> Result<Self, StoreError> {
         let (database, next_sweep) = Default::default();
-        let file = File { path: path.to_owned(), cache_bytes, database, next_sweep };
+        let file = File { path: path.to_owned(), contents, cache_bytes, database, next_sweep };
         // A write shows that the file can be used, and sweeps it.
         let cause = match file.with(|database| file.swap(database, "", None, None)) {
             Ok(_) => return Ok(Self(Arc::new(file))),
@@ -38,15 +44,15 @@ impl Disk {
             }
             Err(error) => error.to_string(),
         };
-        Err(SetupError(format!("cannot keep logins in {}: {cause}", path.display())))
+        Err(StoreError::OpenFile { contents, path: file.path, cause })
     }
 
     async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce(&File, &Database) -> Result<T, redb::Error> + Send + 'static,
-    ) -> Result<T, Unavailable> {
+    ) -> Result<T, StoreError> {
         let file = self.0.clone();
-        let failed = |cause: String| Unavailable(format!("the file of logins: {cause}"));
+        let failed = |cause: String| StoreError::File { contents: self.0.contents, cause };
         let done = tokio::task::spawn_blocking(move || file.with(|it| work(&file, it))).await;
         done.map_err(|error| failed(error.to_string()))?.map_err(|error| failed(error.to_string()))
     }
@@ -60,7 +66,7 @@ fn create_private(path: &Path) -> io::Result<()> {
     options.create(true).append(true).open(path).map(drop)
 }
 
-fn live(
+fn unexpired_value(
     table: &impl ReadableTable<&'static str, (u64, &'static [u8])>,
     key: &str,
 ) -> Result<Option<Vec<u8>>, redb::Error> {
@@ -109,7 +115,7 @@ impl File {
     ) -> Result<bool, redb::Error> {
         let transaction = database.begin_write()?;
         let mut table = transaction.open_table(RECORDS)?;
-        if live(&table, key)? != old {
+        if unexpired_value(&table, key)? != old {
             return Ok(false);
         }
         match new {
@@ -128,11 +134,11 @@ impl File {
 }
 
 impl Storage for Disk {
-    fn get<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<Vec<u8>>, Unavailable>> {
+    fn get<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<Vec<u8>>, StoreError>> {
         let key = key.to_owned();
-        Box::pin(
-            self.run(move |_, database| live(&database.begin_read()?.open_table(RECORDS)?, &key)),
-        )
+        Box::pin(self.run(move |_, database| {
+            unexpired_value(&database.begin_read()?.open_table(RECORDS)?, &key)
+        }))
     }
 
     fn swap<'a>(
@@ -140,7 +146,7 @@ impl Storage for Disk {
         key: &'a str,
         old: Option<&'a [u8]>,
         new: Option<Entry<'a>>,
-    ) -> BoxFuture<'a, Result<bool, Unavailable>> {
+    ) -> BoxFuture<'a, Result<bool, StoreError>> {
         let (key, old) = (key.to_owned(), old.map(<[u8]>::to_vec));
         let new = new.map(|(value, lifetime)| (Time::now() + lifetime, value.to_vec()));
         Box::pin(self.run(move |file, database| file.swap(database, &key, old, new)))
@@ -156,14 +162,14 @@ mod tests {
     #[test]
     fn expired_records_leave_the_file() {
         let directory = tempfile::tempdir().unwrap();
-        let path = directory.path().join("logins.redb");
-        let open = || Disk::open(&path, 1 << 20);
+        let path = directory.path().join("records.redb");
+        let open = || Disk::open(&path, "records", 1 << 20);
         let disk = open().unwrap();
         for (key, end) in [("over", Time(1)), ("lasting", Time(u64::MAX))] {
             disk.0.with(|it| disk.0.swap(it, key, None, Some((end, vec![1])))).unwrap();
         }
-        let second = open().err().unwrap();
-        assert!(second.0.ends_with("another process has it open; replicas need Redis"), "{second}");
+        let second = open().err().unwrap().to_string();
+        assert!(second.ends_with("another process has it open; replicas need Redis"), "{second}");
         drop(disk);
 
         let count = open().unwrap().0.with(|it| Ok(it.begin_read()?.open_table(RECORDS)?.len()?));

@@ -1,14 +1,14 @@
 //! One suite for every store. Those that need Redis are run by `.ci/suites/30-sign-in`.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures::future::join_all;
-use toolquay_crds::{NameRef, OAuth, Provider};
-use toolquay_net::Outbound;
+use toolquay_crds::{NameRef, Secrets};
+use toolquay_net::{Egress, Outbound};
 use toolquay_testkit::{self as kit, Sentinels, eventually};
 
 use super::*;
-use crate::{Egress, Secrets};
 
 const LONG: Duration = Duration::from_secs(60);
 
@@ -40,8 +40,8 @@ async fn behaves_like_a_store(store: Store) {
 }
 
 async fn only_its_owner_frees_a_lock(store: Store) {
-    let spec = OAuth::new(Provider::Oidc, NameRef { name: "sso".into() });
-    let keys = Keys::new(&spec, &Secrets::new(|_| Some("secret".into())), "resource").unwrap();
+    let source = KeySource::Single(NameRef { name: "sso".into() }.key("clientSecret"));
+    let keys = Keys::new(&Secrets::new(|_| Some("secret".into())), source, "resource").unwrap();
     let records = Records::new(store, keys);
     let late = records.lock("grant", Duration::from_millis(50)).await.unwrap().unwrap();
     let mut next = None;
@@ -58,13 +58,13 @@ async fn only_its_owner_frees_a_lock(store: Store) {
     assert!(records.lock("grant", LONG).await.unwrap().is_some());
 }
 
-async fn connect(url: &Arc<Mutex<String>>, egress: Egress) -> Result<Store, SetupError> {
+async fn connect(url: &Arc<Mutex<String>>, egress: Egress) -> Result<Store, StoreError> {
     let (url, key) = (url.clone(), NameRef { name: "redis".into() }.key("url"));
     let secrets = Secrets::new(move |_| Some(url.lock().unwrap().as_str().into()));
     Ok(Redis::connect(secrets, key, "test".into(), egress).await?.into())
 }
 
-async fn at(url: String) -> Result<Store, SetupError> {
+async fn at(url: String) -> Result<Store, StoreError> {
     connect(&Arc::new(url.into()), Egress::default()).await
 }
 
@@ -72,7 +72,7 @@ async fn at(url: String) -> Result<Store, SetupError> {
 async fn disk() {
     let directory = tempfile::tempdir().unwrap();
     behaves_like_a_store(
-        Store::disk(&directory.path().join("new/logins.redb"), 512 << 20).unwrap(),
+        Store::disk(&directory.path().join("new/records.redb"), "records", 8 << 20).unwrap(),
     )
     .await;
 }
@@ -124,7 +124,7 @@ async fn redis_writes_fail_while_sentinels_are_silent_but_not_while_they_are_gon
     let store = at(sentinels.url()).await.unwrap();
     let write = async |key| store.0.swap(key, None, Some((b"1", Duration::from_secs(60)))).await;
     sentinels.sentinel.signal("STOP");
-    assert!(write("a").await.unwrap_err().0.contains("no Sentinel confirms"));
+    assert!(write("a").await.unwrap_err().to_string().contains("no Sentinel confirms"));
     store.0.get("a").await.expect("reads go on");
     sentinels.sentinel.stop();
     eventually("writes go on", async || write("b").await.is_ok()).await;

@@ -1,0 +1,54 @@
+//! The errors that the whole crate shares.
+
+use toolquay_crds::MissingSecretKey;
+use toolquay_store::StoreError;
+
+/// Why sign-in cannot start.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SetupError(pub(crate) String);
+
+impl<E: Into<Unavailable>> From<E> for SetupError {
+    fn from(error: E) -> Self {
+        Self(error.into().0)
+    }
+}
+
+/// A store or another server could not be asked. The text is for logs, and holds no secret.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub(crate) String);
+
+impl From<StoreError> for Unavailable {
+    fn from(error: StoreError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<MissingSecretKey> for Unavailable {
+    fn from(error: MissingSecretKey) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// Why a token or a login was not accepted.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    /// It will never be accepted. The text says why, and holds no secret.
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Unavailable(Unavailable),
+}
+
+impl Failure {
+    pub(crate) fn refused(reason: impl Into<String>) -> Self {
+        Self::Refused(reason.into())
+    }
+}
+
+impl<E: Into<Unavailable>> From<E> for Failure {
+    fn from(cause: E) -> Self {
+        Self::Unavailable(cause.into())
+    }
+}

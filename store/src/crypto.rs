@@ -1,0 +1,13 @@
+//! The digests and random values that keys, records and locks are made with.
+
+use aws_lc_rs::digest::{Digest, SHA256};
+
+pub(crate) fn sha256(text: &str) -> Digest {
+    aws_lc_rs::digest::digest(&SHA256, text.as_bytes())
+}
+
+pub(crate) fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes
+}

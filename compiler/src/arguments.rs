@@ -12,8 +12,8 @@ use toolquay_crds::is_transport_header;
 pub(crate) use self::pinning::Pinning;
 use crate::document::{Encoding, Flaw, Inputs, Location, Operation, Parameter, Style};
 use crate::naming::{Names, is_portable, portable};
-use crate::pins::{PinNames, ToolPins};
-use crate::request::{Members, Plan, Slot, Template, accept};
+use crate::pins::{PinNames, Plan, ToolPins};
+use crate::request::{Members, RequestPlan, Slot, Template, accept};
 use crate::schema::{Additional, Schema, Schemas, Types};
 
 /// What a backend's settings decide about all of its operations.
@@ -115,8 +115,9 @@ impl<'d> Context<'_, 'd> {
         let slots =
             names.iter().cloned().zip(arguments.iter().map(|argument| argument.slot.clone()));
         let method = operation.method.clone();
-        let plan = Plan { method, template, slots: slots.collect(), protected, body, accept, pins };
-        Ok(Layout { arguments, names, additional, plan })
+        let request =
+            RequestPlan { method, template, slots: slots.collect(), protected, body, accept };
+        Ok(Layout { arguments, names, additional, plan: Plan { request, pins } })
     }
 
     fn parameter(&self, parameter: &Parameter<'d>) -> Result<Argument<'d>, Flaw> {

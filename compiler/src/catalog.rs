@@ -7,6 +7,7 @@ mod listing;
 mod names;
 mod pins;
 mod routing;
+mod rules;
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,17 +15,17 @@ use toolquay_crds::{
     Backend, BackendAuthSpec, CatalogMode, CredentialPlace, InvalidField, McpProfileSpec, ToolSpec,
 };
 
-pub use self::digest::{Unreviewed, hex};
+pub use self::digest::Unreviewed;
 use self::faults::warning;
 pub use self::faults::{CompileError, Skipped, Warning};
 use self::pins::check_pins;
 use self::routing::Routing;
 pub use self::routing::{RequestError, Requester};
+pub use self::rules::Rules;
 use crate::arguments::{Context, Pinning};
 use crate::base_path::BasePath;
 use crate::document::{Document, Location, Operation};
 use crate::reply::check_output;
-use crate::rules::Rules;
 use crate::schema::Schemas;
 use crate::search::Index;
 use crate::selection::{Selected, select};

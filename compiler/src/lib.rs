@@ -2,12 +2,27 @@
 //! an HTTP request, and the reply into a result.
 //!
 //! Nothing here does I/O, so a laptop, CI and the cluster derive the same tools from one profile.
+//!
+//! The modules form layers. Each imports only those that come before it here, and small helpers
+//! such as `shorten` and `near_miss`:
+//!
+//! 1. `text`, `document` and `schema` read files, OpenAPI documents and their schemas.
+//! 2. `selection` chooses the operations that a profile asks for.
+//! 3. `request` builds an HTTP request from arguments, and `validation` checks them beforehand.
+//! 4. `pins` fills in the arguments that the profile sets.
+//! 5. `arguments` derives a tool's arguments and its plan from an operation, `routes` finds the
+//!    other operations that a request could reach, and `reply` turns a reply into a result.
+//! 6. `tool` joins these steps for one operation, and `search` finds tools by their words.
+//! 7. `catalog` compiles a whole profile, and `diff` compares two catalogs.
 
+mod argument_error;
 mod arguments;
 mod base_path;
+mod canonical_json;
 mod catalog;
 mod diff;
 mod document;
+mod hex;
 mod media_type;
 mod naming;
 mod near_miss;
@@ -15,7 +30,6 @@ mod pins;
 mod reply;
 mod request;
 mod routes;
-mod rules;
 mod schema;
 mod search;
 mod selection;
@@ -28,21 +42,21 @@ mod validation;
 mod walk_json;
 mod write_json;
 
+pub use argument_error::ArgumentError;
 pub use catalog::{
-    Catalog, CompileError, RequestError, Requester, Skipped, Source, Unreviewed, Warning, compile,
-    hex,
+    Catalog, CompileError, RequestError, Requester, Rules, Skipped, Source, Unreviewed, Warning,
+    compile,
 };
 pub use diff::{Change, ChangeKind, Revision, diff};
 pub use document::{Document, DocumentError, SchemeKind, SecurityScheme};
+pub use hex::hex;
 pub use naming::slug;
 pub use near_miss::{did_you_mean, near_miss};
 pub use pins::Claims;
 pub use reply::{Picked, Reply, Secrets, ToolResult};
 pub use request::{Request, escape_query};
-pub use rules::Rules;
 pub use search::{Ask, FixedTool};
 pub use tool::Tool;
-pub use validation::ArgumentError;
 
 /// The arguments of a tool call.
 pub type Arguments = serde_json::Map<String, serde_json::Value>;

@@ -3,6 +3,7 @@
 mod fill;
 mod names;
 mod overrides;
+mod plan;
 
 use std::sync::Arc;
 
@@ -14,8 +15,9 @@ pub(crate) use self::fill::fill;
 use self::names::fold;
 pub(crate) use self::names::{Declared, PinNames};
 pub(crate) use self::overrides::{refuse_in_form_text, refuse_overrides};
+pub(crate) use self::plan::Plan;
 use crate::document::Location;
-use crate::request::{Plan, Slot, form_fields};
+use crate::request::{Slot, form_fields};
 use crate::schema::{Step, Types};
 use crate::validation::ValueSchema;
 

@@ -22,7 +22,6 @@ pub use self::style::escape_query;
 pub(crate) use self::template::{MAX_PATH_BYTES, Template, split_query, split_variables};
 use crate::document::{Encoding, Location};
 use crate::media_type::{essence, is_json};
-use crate::pins::ToolPins;
 use crate::schema::Types;
 use crate::{ArgumentError, Arguments};
 
@@ -44,7 +43,7 @@ pub struct Request {
 /// Where each argument of a tool goes. Its JSON is part of the digests that users pin, so a new
 /// field is left out of that wherever it has its default.
 #[derive(Debug, Serialize)]
-pub(crate) struct Plan {
+pub(crate) struct RequestPlan {
     #[serde(skip)]
     pub(crate) method: Method,
     pub(crate) template: Template,
@@ -54,7 +53,6 @@ pub(crate) struct Plan {
     pub(crate) protected: Vec<(Location, String)>,
     pub(crate) body: Option<BodyPlan>,
     pub(crate) accept: Option<String>,
-    pub(crate) pins: ToolPins,
 }
 
 /// The place of one argument.
@@ -85,12 +83,12 @@ pub(crate) struct Members {
     pub(crate) open: bool,
 }
 
-impl Plan {
+impl RequestPlan {
     /// About how many bytes of memory it takes.
     pub(crate) fn weight(&self) -> usize {
         let members = self.slots.values().filter_map(|slot| slot.members.as_ref());
         let names: usize = members.map(|members| members.listed.len()).sum();
-        256 * self.slots.len() + 32 * names + self.pins.weight()
+        256 * self.slots.len() + 32 * names
     }
 
     pub(crate) fn takes_files(&self) -> bool {

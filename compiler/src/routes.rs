@@ -22,7 +22,8 @@ use http::Method;
 use self::pattern::Pattern;
 use self::readings::Reading;
 use crate::document::METHODS;
-use crate::request::{MAX_PATH_BYTES, Plan, Request};
+use crate::pins::Plan;
+use crate::request::{MAX_PATH_BYTES, Request};
 
 /// A method and a path of a document.
 #[derive(Debug, PartialEq)]

@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 use toolquay_crds::{Output, Replies, ToolSpec};
 
 use crate::arguments::Context;
-use crate::diff::canonicalize;
+use crate::canonical_json::canonicalize;
 use crate::document::{Flaw, Inputs, Operation};
-use crate::pins::{self, Claims, Declared};
+use crate::pins::{self, Claims, Declared, Plan};
 use crate::reply::{Picked, Reply, Shape, ToolResult, Trim};
-use crate::request::{Plan, Request};
+use crate::request::Request;
 use crate::shorten::shorten;
-use crate::validation::{ArgumentError, Validation};
-use crate::{Arguments, tokens};
+use crate::validation::Validation;
+use crate::{ArgumentError, Arguments, tokens};
 
 /// The longest description taken from a document.
 const MAX_DESCRIPTION: usize = 4096;
@@ -215,7 +215,7 @@ impl Tool {
 
     /// About how many bytes of memory it takes.
     pub(crate) fn weight(&self) -> usize {
-        self.definition.len() + self.plan.weight()
+        self.definition.len() + self.plan.request.weight() + self.plan.pins.weight()
     }
 
     /// The pins that have a place in it, each with what is wrong with its value there.

@@ -12,11 +12,10 @@ use serde_json::Value;
 
 use self::outline::Outline;
 pub(crate) use self::value::ValueSchema;
-use crate::Arguments;
 use crate::document::Location;
-use crate::request::{Format, Plan, Slot};
+use crate::request::{Format, RequestPlan, Slot};
 use crate::schema::pattern_atoms;
-use crate::shorten::shorten;
+use crate::{ArgumentError, Arguments};
 
 /// How deep an argument may be nested.
 const MAX_DEPTH: usize = 32;
@@ -27,21 +26,6 @@ const MAX_KEY_BYTES: usize = 16 << 20;
 
 /// Says whether this many bytes of memory are free for explaining why arguments do not fit.
 type Room<'r> = &'r mut dyn FnMut(usize) -> bool;
-
-/// Arguments that cannot become a request. The text is written for the model.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ArgumentError(String);
-
-impl ArgumentError {
-    pub(crate) fn general(problem: String) -> Self {
-        Self(problem)
-    }
-
-    pub(crate) fn new(argument: &str, problem: &str) -> Self {
-        Self(format!("argument {:?}: {}", shorten(argument, 200), shorten(problem, 1000)))
-    }
-}
 
 /// The input schema of one tool, and its validator. Each is made when it is first needed, since
 /// most tools are never called, and most calls need only the validator.
@@ -56,14 +40,14 @@ impl Validation {
     /// mended: null for "not given", and `3.0` for `3`.
     pub(crate) fn check(
         &self,
-        plan: &Plan,
+        plan: &RequestPlan,
         schema: impl Fn() -> Value,
         mut arguments: Arguments,
         room: Room<'_>,
     ) -> Result<Value, ArgumentError> {
         let validator =
             self.validator.get_or_init(|| build(schema())).as_ref().map_err(|error| {
-                ArgumentError(format!("this tool's schema cannot be enforced: {error}"))
+                ArgumentError::general(format!("this tool's schema cannot be enforced: {error}"))
             })?;
         let schema = || Outline::new(self.schema.get_or_init(|| schema().into()));
         drop_nulls(plan, &mut arguments);
@@ -106,7 +90,7 @@ fn drop_costly_patterns(schema: &mut Value, left: &mut u64) {
     }
 }
 
-fn drop_nulls(plan: &Plan, arguments: &mut Arguments) {
+fn drop_nulls(plan: &RequestPlan, arguments: &mut Arguments) {
     // In a JSON body null is a value, and one that the schema refuses may have meant "clear".
     let json_body =
         plan.body.as_ref().is_some_and(|body| body.format == Format::Json && !body.whole);
@@ -115,7 +99,7 @@ fn drop_nulls(plan: &Plan, arguments: &mut Arguments) {
 }
 
 /// Under its original name, a renamed field would reach an open body unchecked.
-fn check_names(plan: &Plan, arguments: &Arguments) -> Result<(), ArgumentError> {
+fn check_names(plan: &RequestPlan, arguments: &Arguments) -> Result<(), ArgumentError> {
     for name in arguments.keys().filter(|name| !plan.slots.contains_key(*name)) {
         if let Some((meant, _)) = plan.slots.iter().find(|(_, slot)| slot.name == *name) {
             return Err(ArgumentError::new(
@@ -127,7 +111,7 @@ fn check_names(plan: &Plan, arguments: &Arguments) -> Result<(), ArgumentError> 
     Ok(())
 }
 
-fn check_extent(plan: &Plan, arguments: &Arguments) -> Result<(), ArgumentError> {
+fn check_extent(plan: &RequestPlan, arguments: &Arguments) -> Result<(), ArgumentError> {
     for (name, value) in arguments {
         let (depth, key_bytes) = extent(value, name.len());
         if depth > MAX_DEPTH {

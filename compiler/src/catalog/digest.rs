@@ -4,7 +4,8 @@ use sha2::{Digest, Sha256};
 use toolquay_crds::McpProfileSpec;
 
 use super::Catalog;
-use crate::Tool;
+use crate::hex::hex;
+use crate::tool::Tool;
 
 /// A backend whose tools are not those of its `openapi.digest`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,11 +20,6 @@ pub struct Unreviewed {
     pub backend: String,
     /// The digest of the tools that it has.
     pub digest: String,
-}
-
-/// `bytes` in lower-case hexadecimal, as digests are written.
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Catalog {

@@ -4,9 +4,9 @@ use std::cell::LazyCell;
 
 use serde_json::Value;
 
-use super::{Claims, Pinned, Target, dotted, fold};
+use super::{Claims, Pinned, Plan, Target, dotted, fold};
 use crate::document::Location;
-use crate::request::{Format, Plan};
+use crate::request::Format;
 use crate::schema::{Step, Types};
 use crate::{ArgumentError, Arguments};
 

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{PinNames, dotted, fold};
+use super::{PinNames, Plan, dotted, fold};
 use crate::document::Location;
-use crate::request::{Plan, Request, SentBody, form_fields};
+use crate::request::{Request, SentBody, form_fields};
 use crate::schema::Step;
 use crate::{ArgumentError, Arguments};
 

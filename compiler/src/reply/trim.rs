@@ -6,7 +6,7 @@ use toolquay_crds::{Output, Replies};
 
 use super::result::Content;
 use super::{Shape, ToolResult, cut};
-use crate::request::Plan;
+use crate::pins::Plan;
 use crate::{ArgumentError, Arguments};
 
 const FIELDS_ARGUMENT: &str = "reply_fields";

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::upload::{BYTES, File, multipart};
-use super::{Plan, Slot, charset, style};
+use super::{RequestPlan, Slot, charset, style};
 use crate::document::{Encoding, Location, Style};
 use crate::media_type::{essence, is_binary, is_json, is_text};
 use crate::schema::{Schema, Types};
@@ -103,7 +103,7 @@ impl BodyPlan {
     /// The content type and the bytes, unless there is no body to send.
     pub(super) fn write(
         &self,
-        plan: &Plan,
+        plan: &RequestPlan,
         arguments: &Arguments,
     ) -> Result<Option<(String, Vec<u8>)>, ArgumentError> {
         let mut fields: Vec<Field<'_>> = Vec::new();

@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 use super::body::Field;
 use super::{Format, charset, style};
 use crate::ArgumentError;
-use crate::catalog::hex;
 use crate::document::Style;
+use crate::hex::hex;
 
 /// What comes before the name of a part.
 pub(super) const PART_NAME: &str = "Content-Disposition: form-data; name=\"";

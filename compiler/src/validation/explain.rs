@@ -8,9 +8,10 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
-use super::{ArgumentError, Outline, Room};
+use super::{Outline, Room};
+use crate::ArgumentError;
 use crate::near_miss::did_you_mean;
-use crate::request::Plan;
+use crate::request::RequestPlan;
 
 /// How many faults one error lists.
 const MAX_FAULTS: usize = 5;
@@ -25,7 +26,7 @@ const FAULT_BYTES: usize = 400;
 pub(super) fn faults(
     validator: &Validator,
     schema: Outline<'_>,
-    plan: &Plan,
+    plan: &RequestPlan,
     arguments: &Value,
     room: Room<'_>,
 ) -> ArgumentError {
@@ -47,8 +48,8 @@ pub(super) fn faults(
             return ArgumentError::new(name, problem);
         }
     };
-    let faults: Vec<String> = errors.iter().map(|error| explain(error, plan).0).collect();
-    ArgumentError(faults.join("\n"))
+    let faults: Vec<String> = errors.iter().map(|error| explain(error, plan).to_string()).collect();
+    ArgumentError::general(faults.join("\n"))
 }
 
 /// Which faults the validator collects at a place.
@@ -134,7 +135,7 @@ fn weight(value: &Value) -> usize {
         }
 }
 
-fn explain(error: &ValidationError<'_>, plan: &Plan) -> ArgumentError {
+fn explain(error: &ValidationError<'_>, plan: &RequestPlan) -> ArgumentError {
     let pointer = error.instance_path().to_string();
     let path =
         pointer.trim_start_matches('/').replace('/', ".").replace("~1", "/").replace("~0", "~");
@@ -154,14 +155,15 @@ fn explain(error: &ValidationError<'_>, plan: &Plan) -> ArgumentError {
             ArgumentError::new(name, &format!("no such argument{hint}"))
         }
         ValidationErrorKind::FalseSchema if path.is_empty() => {
-            ArgumentError("this tool takes no arguments".into())
+            ArgumentError::general("this tool takes no arguments".into())
         }
         ValidationErrorKind::Enum { options } => {
             ArgumentError::new(&path, &format!("must be one of {options}"))
         }
         ValidationErrorKind::AnyOf { context } => {
             let reasons = context.iter().filter_map(|errors| errors.first()).take(MAX_FAULTS);
-            let reasons: Vec<String> = reasons.map(|error| explain(error, plan).0).collect();
+            let reasons: Vec<String> =
+                reasons.map(|error| explain(error, plan).to_string()).collect();
             ArgumentError::new(&path, &format!("fits none of its forms: {}", reasons.join("; or ")))
         }
         _ => ArgumentError::new(&path, &error.masked_with("the value").to_string()),

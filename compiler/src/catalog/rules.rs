@@ -3,15 +3,17 @@
 use toolquay_crds::{InvalidField, McpProfileSpec, ToolSet};
 use wildmatch::WildMatch;
 
-use crate::{Catalog, Tool, did_you_mean};
+use super::Catalog;
+use crate::near_miss::did_you_mean;
+use crate::tool::Tool;
 
 /// A profile's access rules and rate limits, matched against its tools.
 #[derive(Debug, Default)]
 pub struct Rules {
     access: Vec<Vec<usize>>,
     limits: Vec<Vec<usize>>,
-    /// Names and entries that match no tool. They are no errors, because an operation that leaves
-    /// a document must not keep a tightened rule from rolling out.
+    /// Names and entries that match no tool. They are not errors, because an operation that is
+    /// removed from a document must not keep a tightened rule from rolling out.
     pub warnings: Vec<InvalidField>,
 }
 
@@ -26,9 +28,9 @@ impl Rules {
         &self.limits[position]
     }
 
-    pub(crate) fn new(spec: &McpProfileSpec, catalog: &Catalog) -> Result<Self, InvalidField> {
+    pub(super) fn new(spec: &McpProfileSpec, catalog: &Catalog) -> Result<Self, InvalidField> {
         let mut warnings = Vec::new();
-        let mut spread = |field: &str, sets: Vec<&ToolSet>| {
+        let mut match_tools = |field: &str, sets: Vec<&ToolSet>| {
             let mut by_tool = vec![Vec::new(); catalog.tools().len()];
             for (index, set) in sets.into_iter().enumerate() {
                 let place = format!("spec.{field}[{index}]");
@@ -38,9 +40,9 @@ impl Rules {
             Ok(by_tool)
         };
         let access =
-            spread("access", spec.access.iter().flatten().map(|rule| &rule.set).collect())?;
+            match_tools("access", spec.access.iter().flatten().map(|rule| &rule.set).collect())?;
         let limits =
-            spread("rateLimits", spec.rate_limits.iter().map(|limit| &limit.set).collect())?;
+            match_tools("rateLimits", spec.rate_limits.iter().map(|limit| &limit.set).collect())?;
         Ok(Self { access, limits, warnings })
     }
 }

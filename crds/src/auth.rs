@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::validation::ensure;
-use crate::{HttpUrl, InvalidField, KeyRef, NameRef, OAuth, Who};
+use crate::invalid_field::ensure;
+use crate::{HttpUrl, InvalidField, NameRef, OAuth, SecretNeed, Who};
 
 /// How clients prove who they are: `oauth` for people, `jwt` for machines, both, or `none`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -80,17 +80,6 @@ pub struct Redis {
     /// `redis://user:password@host:6379/0`, `redis+sentinel://host1,host2/master` or
     /// `redis+cluster://host1,host2`. For TLS, write `rediss` in place of `redis`.
     pub secret_ref: NameRef,
-}
-
-/// One key of a Secret that a resource refers to.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SecretNeed {
-    /// The Secret and its key.
-    pub key: KeyRef,
-    /// The value that the Secret's label `toolquay.dev/use` must have.
-    pub purpose: &'static str,
-    /// Whether the resource cannot work without the key.
-    pub required: bool,
 }
 
 impl Auth {

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use crate::invalid_field::ensure;
 use crate::oauth::validate_scopes;
-use crate::validation::ensure;
 use crate::{
     Auth, Backend, ClientAuthentication, HttpUrl, InvalidField, KeyRef, NameRef, Origin, is_default,
 };

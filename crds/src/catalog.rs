@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::validation::ensure;
+use crate::invalid_field::ensure;
 use crate::{InvalidField, is_default};
 
 /// How clients learn of the tools.

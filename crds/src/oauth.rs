@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::validation::ensure;
+use crate::invalid_field::ensure;
 use crate::{Duration, InvalidField, NameRef, SecretNeed, Who, is_default};
 
 /// Sign-in at an identity provider, where `<public URL>/auth/callback` must be a redirect URI.

@@ -1,5 +1,7 @@
 //! `McpProfile`: one MCP server, made of the selected operations of its backends.
 
+use std::collections::BTreeSet;
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -134,6 +136,11 @@ pub struct McpProfileSpec {
 }
 
 impl McpProfileSpec {
+    /// The scopes that access rules ask for, and so that clients may.
+    pub fn scopes(&self) -> BTreeSet<&String> {
+        self.access.iter().flatten().flat_map(|rule| &rule.scopes).collect()
+    }
+
     /// Whether replicas have anything to share through Redis.
     pub fn shares_state(&self) -> bool {
         self.auth.as_ref().is_some_and(|auth| auth.oauth.is_some()) || !self.rate_limits.is_empty()

@@ -30,3 +30,14 @@ pub struct KeyRef {
     #[schemars(length(min = 1, max = 253), pattern(r"^\.?[A-Za-z0-9_-][A-Za-z0-9._-]*$"))]
     pub key: String,
 }
+
+/// One key of a Secret that a resource refers to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SecretNeed {
+    /// The Secret and its key.
+    pub key: KeyRef,
+    /// The value that the Secret's label `toolquay.dev/use` must have.
+    pub purpose: &'static str,
+    /// Whether the resource cannot work without the key.
+    pub required: bool,
+}

@@ -1,29 +1,15 @@
 //! Rules that span several fields. Off the cluster no API server checks a manifest, so the gateway
 //! and the operator both apply these.
 
+mod rules;
+
 use std::collections::HashSet;
 
 use http::{HeaderName, HeaderValue};
 use serde_json::json;
 
+use crate::invalid_field::{InvalidField, ensure};
 use crate::{Auth, Backend, BackendAuthSpec, Blanks, CredentialPlace, McpProfileSpec};
-
-/// A field whose value cannot work.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{place}: {problem}")]
-pub struct InvalidField {
-    /// The path of the field, such as `spec.backends[0].openapi`.
-    pub place: String,
-    /// What is wrong, and what to do.
-    pub problem: String,
-}
-
-pub(crate) fn ensure(holds: bool, place: impl ToString, problem: &str) -> Result<(), InvalidField> {
-    if holds {
-        return Ok(());
-    }
-    Err(InvalidField { place: place.to_string(), problem: problem.to_owned() })
-}
 
 /// Whether HTTP itself owns this header, so that neither a profile nor an argument may set it.
 pub fn is_transport_header(name: &str) -> bool {

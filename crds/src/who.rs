@@ -7,7 +7,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::validation::ensure;
+use crate::invalid_field::ensure;
 use crate::{InvalidField, is_default};
 
 /// A set of callers. `users`, `groups` and `domains` add up; `claims` and `issuer` must hold too.

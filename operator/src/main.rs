@@ -2,6 +2,7 @@
 //!
 //! Start reading at [`profile`], whose steps are resolve, compile, render, apply and status.
 
+mod address;
 mod backend_auth;
 mod backoff;
 mod cluster;
@@ -10,6 +11,7 @@ mod controller;
 mod digest;
 #[cfg(test)]
 mod fixtures;
+mod grants;
 mod lease;
 mod metrics;
 mod names;

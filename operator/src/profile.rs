@@ -43,7 +43,6 @@ use tracing::warn;
 use self::compile::Built;
 pub(crate) use self::context::Context;
 use self::context::Memory;
-pub(crate) use self::grants::Grants;
 pub(crate) use self::orphans::guard_orphans;
 pub(crate) use self::outages::poll_outages;
 use self::render::Replicas;
@@ -52,6 +51,7 @@ pub(crate) use self::trial::run_trial;
 use self::upgrades::Progress;
 use crate::backoff;
 use crate::cluster::{Lookup, Profile, Reader, Workload};
+use crate::grants::Grants;
 use crate::problem::Problem;
 
 /// Watches tell of every change, so this pass is only a safety net, and writes nothing.

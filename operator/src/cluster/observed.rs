@@ -13,10 +13,10 @@ use serde::Deserialize;
 use toolquay_crds::API_VERSION;
 
 use crate::digest;
+use crate::grants::Grants;
 use crate::names::{
     MANAGED_BY, OPERATOR, PLATFORM, PROFILE, REVISION, TLS_SECRET, USE, annotation, label,
 };
-use crate::profile::Grants;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Object {

@@ -16,11 +16,11 @@ use toolquay_crds::{
 };
 
 use super::bundle::Bundle;
-use super::grants::BackendGrant;
 use super::resolve::{Resolved, ResolvedBackend, Text, secret_needs};
 use super::{Pass, review};
 use crate::conditions::clipped;
 use crate::digest;
+use crate::grants::BackendGrant;
 use crate::names::{REQUESTED_AT, annotation};
 use crate::problem::{Problem, answered};
 

@@ -2,9 +2,9 @@
 
 use toolquay_crds::{Backend, McpProfileSpec};
 
-use super::address::Address;
 use super::compile::{Built, compile};
 use super::resolve::{Resolved, ResolvedBackend, Text};
+use crate::address::Address;
 use crate::fixtures::{document, yaml};
 use crate::problem::Problem;
 

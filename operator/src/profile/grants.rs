@@ -1,49 +1,16 @@
-//! The permissions that a revision runs on. Its pods carry them in an annotation, so they can be
-//! checked again long after the profile has changed, and without trusting any ConfigMap.
+//! Records a profile's [`Grants`] when it is rolled out, and checks later that they still hold.
 
 use std::collections::BTreeSet;
 
-use kube::api::ObjectMeta;
-use serde::{Deserialize, Serialize};
-use toolquay_crds::{Backend, HttpUrl, KeyRef, McpProfileSpec, Tls};
+use toolquay_crds::{Backend, McpProfileSpec};
 
-use super::address::Address;
 use super::bounds::check_service_account;
 use super::compile::Built;
 use super::endpoints::check_still_own;
 use super::resolve::{REGISTRY, Resolved, ResolvedBackend, secret_needs};
 use crate::cluster::Lookup;
-use crate::names::{GRANTS, annotation};
+use crate::grants::{BackendGrant, Grants};
 use crate::problem::{Problem, answered};
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(crate) struct Grants {
-    pub(super) backends: Vec<BackendGrant>,
-    /// The names and purposes of the Secrets of sign-in, Redis and image pulls.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    secrets: BTreeSet<(String, String)>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    service_account: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) address: Option<Address>,
-    /// The full names of the namespace's Services that pods connect to on the profile's word.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub(super) services: BTreeSet<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct BackendGrant {
-    pub name: String,
-    endpoint: HttpUrl,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tls: Option<Tls>,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    backend_auths: BTreeSet<String>,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    secret_keys: BTreeSet<KeyRef>,
-}
 
 impl Grants {
     pub(super) fn new(spec: &McpProfileSpec, resolved: &Resolved, built: &Built) -> Self {
@@ -58,18 +25,6 @@ impl Grants {
             address: resolved.address.clone(),
             services: resolved.services.clone(),
         }
-    }
-
-    /// Those of a pod, or of a pod template.
-    pub(crate) fn of(meta: &ObjectMeta) -> Self {
-        annotation(meta, GRANTS)
-            .and_then(|json| serde_json::from_str(json).ok())
-            .unwrap_or_default()
-    }
-
-    /// Whether the two differ in nothing but their Services, which an upgrade may add by itself.
-    pub(super) fn differ_only_in_services(&self, other: &Self) -> bool {
-        *self == Self { services: self.services.clone(), ..other.clone() }
     }
 
     /// The first permission that no longer holds. The address is not one: it is the route's.
@@ -104,10 +59,6 @@ impl BackendGrant {
             backend_auths: credentials.iter().map(|(name, _)| name.clone()).collect(),
             secret_keys: keys.collect(),
         }
-    }
-
-    pub(super) fn host(&self) -> &str {
-        self.endpoint.url().host_str().unwrap_or_default()
     }
 
     /// Pointing a BackendAuth at another Secret is an edit, and withdraws nothing.

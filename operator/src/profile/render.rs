@@ -12,8 +12,8 @@ use kube::api::ObjectMeta;
 use serde_json::{Value, json};
 use toolquay_crds::{API_VERSION, McpProfileSpec};
 
-use super::Grants;
 use super::compile::Built;
+use crate::grants::Grants;
 use crate::names::{Key, Kind, MANAGED_BY, OPERATOR, PROFILE, REVISION};
 use crate::settings::Settings;
 

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use toolquay_crds::{Auth, Backend, BackendAuthSpec, McpProfileSpec, NameRef, SecretNeed};
 
-use super::address::Address;
 use super::bounds::{check_bounds, check_exposure};
 use super::download::{Download, Fetched};
 use super::poller::Polled;
 use super::{Pass, endpoints, sign_in};
+use crate::address::Address;
 use crate::cluster::Lookup;
 use crate::names::{REQUESTED_AT, annotation};
 use crate::problem::{Problem, answered};

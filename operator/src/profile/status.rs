@@ -6,12 +6,12 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use toolquay_crds::McpProfileStatus;
 
-use super::Grants;
 use super::compile::Built;
 use super::upgrades::Progress;
 use super::withdrawal::Withdrawal;
 use crate::cluster::{Pod, Profile, Trouble, Workload};
 use crate::conditions::{self, Conditions, State, Verdict, clipped};
+use crate::grants::Grants;
 use crate::names::{PROFILE, REQUESTED_AT, annotation};
 use crate::problem::Problem;
 

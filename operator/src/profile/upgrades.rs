@@ -10,9 +10,10 @@ use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use toolquay_crds::McpProfileSpec;
 
-use super::{Grants, Pass, status};
+use super::{Pass, status};
 use crate::cluster::{Pod, Trouble};
 use crate::digest;
+use crate::grants::Grants;
 use crate::names::Key;
 
 /// A gateway that has exited counts as failing for this long, though it be ready in between.

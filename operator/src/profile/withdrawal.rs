@@ -8,7 +8,8 @@ use kube::runtime::controller::Action;
 use tracing::info;
 
 use super::resolve::TLS;
-use super::{Grants, Pass, apply};
+use super::{Pass, apply};
+use crate::grants::Grants;
 use crate::names::Kind;
 use crate::problem::{Problem, answered};
 

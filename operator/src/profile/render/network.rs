@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use toolquay_crds::{HttpRoute, Ingress};
 
 use super::{Child, MCP_PORT, METRICS_PORT, Plan, unless_empty};
+use crate::address::Address;
 use crate::names::{Kind, OPERATOR, TLS_SECRET};
-use crate::profile::address::Address;
 
 const SERVICE_PORT: u16 = 80;
 

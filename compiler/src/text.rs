@@ -29,7 +29,7 @@ pub enum TextError {
     Encoding,
     #[error("not valid JSON: {0}")]
     Json(serde_json::Error),
-    #[error("not valid YAML: {}", .0.to_string().replace(", set DuplicateKeyPolicy in Options if acceptable", ""))]
+    #[error("not valid YAML: {}", .0.render_with_formatter(&yaml::Messages))]
     Yaml(Box<serde_saphyr::Error>),
     #[error("line {line}: the YAML is past the limit of {limit}")]
     YamlLimit { line: u64, limit: String },
@@ -111,4 +111,19 @@ fn from_yaml(
         TextError::Yaml(_) if text.trim_start().starts_with('{') => TextError::Json(not_json),
         error => error,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duplicate_yaml_key_is_quoted_whole_and_without_advice_for_programmers() {
+        for key in ["auth", "''", "a, set DuplicateKeyPolicy in Options if acceptable"] {
+            let error = values(format!("{key}: 1\n{key}: 2\n").into()).unwrap_err();
+            let expected =
+                format!("not valid YAML: duplicate mapping key: {key} at line 2, column 1");
+            assert_eq!(error.to_string(), expected);
+        }
+    }
 }

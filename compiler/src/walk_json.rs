@@ -99,6 +99,22 @@ impl Lengths {
     }
 }
 
+/// How many levels of objects and arrays the deepest value lies in.
+pub(crate) fn depth(json: &[u8]) -> usize {
+    let (mut at, mut depth, mut deepest) = (0, 0, 0);
+    while let Some(byte) = json.get(at) {
+        at += 1;
+        match byte {
+            b'"' => at += string_rest(&json[at..]),
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
 fn value_length(json: &[u8]) -> usize {
     let (mut at, mut depth) = (0, 0_usize);
     while let Some(byte) = json.get(at) {

@@ -8,7 +8,10 @@ use serde_json::Value;
 use toolquay_crds::json;
 
 use super::{Flaw, means_true};
-use crate::walk_json::{Cursor, Lengths};
+use crate::walk_json::{Cursor, Lengths, depth};
+
+/// How many levels of objects and arrays serde_json parses.
+const MAX_DEPTH: usize = 127;
 
 /// One value of a document, as text that is known to be valid JSON.
 #[derive(Debug)]
@@ -117,15 +120,43 @@ impl Node {
 
     fn parsed<'n>(&self, cell: &'n Parsed) -> Result<&'n Value, Flaw> {
         let unreadable = |error: serde_json::Error| {
-            Flaw::Malformed(match error.to_string() {
-                text if text.starts_with("recursion limit") => {
-                    "a schema is nested more than 127 levels deep".into()
-                }
-                text => format!("a part of the document is unreadable: {text}"),
+            // serde_json has no error kind for its depth limit, so the depth is measured.
+            Flaw::Malformed(if error.is_syntax() && depth(&self.json) > MAX_DEPTH {
+                format!("a schema is nested more than {MAX_DEPTH} levels deep")
+            } else {
+                format!("a part of the document is unreadable: {error}")
             })
         };
         let parsed =
             cell.get_or_init(|| Box::new(json::from_slice(&self.json).map_err(unreadable)));
         parsed.as_ref().as_ref().map_err(Clone::clone)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flaw(json: String) -> Option<String> {
+        Node::new(json.into()).value().err().map(|flaw| flaw.to_string())
+    }
+
+    /// Fails if serde_json changes its limit.
+    #[test]
+    fn nesting_is_blamed_from_the_first_level_that_cannot_be_parsed() {
+        for (open, close) in [("[", "]"), (r#"{"}\"]":"#, "}")] {
+            let nested = |levels| format!("{}0{}", open.repeat(levels), close.repeat(levels));
+            assert_eq!(flaw(nested(MAX_DEPTH)), None);
+            assert!(flaw(nested(MAX_DEPTH + 1)).unwrap().contains("nested more than 127 levels"));
+        }
+    }
+
+    #[test]
+    fn nesting_is_not_blamed_for_another_flaw() {
+        let (siblings, text) = ("[],".repeat(200), "[".repeat(200));
+        for unreadable in [r#"{"$serde_json::private::Number": "1"}"#, r#""\ud800""#] {
+            let flaw = flaw(format!(r#"[{siblings} "{text}", {unreadable}]"#)).unwrap();
+            assert!(flaw.contains("is unreadable"), "{flaw}");
+        }
     }
 }

@@ -3,10 +3,14 @@
 
 mod tree;
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{DuplicateKeyPolicy, Error, NonFiniteFloatPolicy};
+use serde_saphyr::{
+    DefaultMessageFormatter, DuplicateKeyPolicy, Error, MessageFormatter, NonFiniteFloatPolicy,
+};
 
 use self::tree::{Key, Node, Yaml};
 use super::{MAX_FILE_BYTES, TextError};
@@ -91,6 +95,22 @@ fn explain(error: Error) -> TextError {
     };
     let alias = error.locations().map(|both| both.reference_location);
     TextError::YamlLimit { line: alias.or(error.location()).map_or(1, |at| at.line()), limit }
+}
+
+/// The parser's messages, without its advice to programmers on how to allow a duplicate key.
+pub(super) struct Messages;
+
+impl MessageFormatter for Messages {
+    fn format_message<'a>(&self, error: &'a Error) -> Cow<'a, str> {
+        let Error::DuplicateMappingKey { key, .. } = error else {
+            return DefaultMessageFormatter.format_message(error);
+        };
+        match key.as_deref() {
+            None => "duplicate mapping key".into(),
+            Some("") => "duplicate mapping key: ''".into(),
+            Some(key) => format!("duplicate mapping key: {key}").into(),
+        }
+    }
 }
 
 /// The type that a schema gives to its samples.

@@ -43,6 +43,8 @@ pub(crate) enum Problem {
     Document(String),
     #[error("compiling the documents takes {0}; select fewer operations or use smaller documents")]
     TooCostly(String),
+    #[error("the compiler failed on this profile ({0}); please report it")]
+    CompilerFailed(String),
     #[error("{message}")]
     Compile { reason: &'static str, message: String },
     #[error("the selected operations take more than {0} MiB, compressed; select fewer")]
@@ -88,6 +90,7 @@ impl Problem {
             Self::Download(_) | Self::DownloadNotAllowed(_) => "DownloadFailed",
             Self::Document(_) => "DocumentInvalid",
             Self::TooCostly(_) => "DocumentTooLarge",
+            Self::CompilerFailed(_) => "CompilerFailed",
             Self::Compile { reason, .. } => reason,
             Self::BundleTooLarge(_) => "BundleTooLarge",
             Self::OutOfBounds { .. } | Self::PrivateEndpoint(_) => "NotAllowedByInstaller",

@@ -223,6 +223,15 @@ fn last_exit(container: &ContainerStatus) -> Option<(Timestamp, Trouble)> {
     Some((time, Trouble { reason: "PodCrashing", message }))
 }
 
+/// The reasons with which the kubelet reports that it cannot get a container's image.
+const IMAGE_FAILURES: [&str; 5] = [
+    "ErrImageNeverPull",
+    "ErrImagePull",
+    "ImageInspectError",
+    "ImagePullBackOff",
+    "InvalidImageName",
+];
+
 fn trouble_of_container(container: &ContainerStatus) -> Option<Trouble> {
     if let Some((_, trouble)) = last_exit(container) {
         return Some(trouble);
@@ -230,10 +239,32 @@ fn trouble_of_container(container: &ContainerStatus) -> Option<Trouble> {
     let waiting = container.state.as_ref()?.waiting.as_ref()?;
     let detail = waiting.message.as_deref()?;
     Some(match waiting.reason.as_deref()? {
-        reason if reason.contains("Image") => Trouble {
+        reason if IMAGE_FAILURES.contains(&reason) => Trouble {
             reason: "ImagePullFailed",
             message: format!("cannot pull {}: {reason}: {detail}", container.image),
         },
         reason => Trouble { reason: "PodNotStarting", message: format!("{reason}: {detail}") },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_failed_pull_is_told_by_the_whole_reason_of_the_kubelet() {
+        for (reason, expected) in [
+            ("ErrImagePull", "ImagePullFailed"),
+            ("ImagePullBackOff", "ImagePullFailed"),
+            ("InvalidImageName", "ImagePullFailed"),
+            ("CreateContainerConfigError", "PodNotStarting"),
+            ("ImageVolumeMountFailed", "PodNotStarting"),
+        ] {
+            let status = json!({"state": {"waiting": {"reason": reason, "message": "no Image"}}});
+            let trouble = trouble_of_container(&serde_json::from_value(status).unwrap());
+            assert_eq!(trouble.unwrap().reason, expected, "{reason}");
+        }
+    }
 }

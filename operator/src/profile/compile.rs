@@ -77,10 +77,7 @@ pub(super) async fn cached(
         built.figures.warnings.extend(missing);
         Ok(Arc::new(built))
     });
-    let result = task.await.unwrap_or_else(|_| {
-        let message = "the compiler failed on this profile; please report it".into();
-        Err(Problem::Compile { reason: "CompilerFailed", message })
-    });
+    let result = task.await.unwrap_or_else(|_| Err(Problem::CompilerFailed("a panic".into())));
     pass.memory.compiled = Some((inputs, result.clone()));
     result
 }

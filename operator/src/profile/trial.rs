@@ -1,9 +1,10 @@
 //! Keeps one profile's documents from taking the operator down. A small document can unfold into
 //! gigabytes, through gzip or references, and a thread can be neither limited nor stopped. So each
-//! profile is first compiled in a child process, and by the operator only if the child came through.
+//! profile is first compiled in a child process, and by the operator only if the child succeeded.
 
 use std::io::{self, BufRead, Read};
-use std::process::{self, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{self, ExitStatus, Stdio};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -20,6 +21,10 @@ use crate::problem::Problem;
 
 /// From this many bytes of text, a profile is not tried in the small lane at all.
 const SMALL: u64 = 1 << 20;
+/// The exit code of a child that has reached its memory limit. An error gives 1, and a panic 101.
+const OUT_OF_MEMORY: i32 = 3;
+/// The signal with which the kernel's OOM killer ends a process.
+const SIGKILL: i32 = 9;
 
 /// Costly profiles have a lane of their own, so that the others never wait behind them.
 pub(super) struct Lanes {
@@ -58,11 +63,11 @@ impl Lanes {
             }
         }
         let turn = self.large.turns.acquire().await.expect("never closed");
-        if let Err(why) = self.large.try_out(resolved, texts).await {
+        if let Err(problem) = self.large.try_out(resolved, texts).await {
             texts
                 .iter_mut()
                 .filter(|text| text.is_ok())
-                .for_each(|text| *text = Err(Problem::TooCostly(why.clone())));
+                .for_each(|text| *text = Err(problem.clone()));
         }
         turn
     }
@@ -73,7 +78,7 @@ impl Lane {
         &self,
         resolved: &Resolved,
         texts: &[Result<Bytes, Problem>],
-    ) -> Result<(), String> {
+    ) -> Result<(), Problem> {
         let readable = resolved.backends.iter().zip(texts);
         let (backends, texts): (Vec<_>, Vec<_>) = readable
             .filter_map(|(part, text)| Some((part.backend.clone(), text.as_ref().ok()?)))
@@ -90,19 +95,33 @@ impl Lane {
                 .spawn()?;
             let mut input = child.stdin.take().expect("piped");
             for part in [&Bytes::from(format!("{header}\n"))].into_iter().chain(texts) {
-                // A child that has given up says so by its exit status.
+                // If the child has ended early, its exit status says why.
                 let _ = input.write_all(part).await;
             }
             child.wait().await
         };
         match tokio::time::timeout(self.time_limit, run).await {
-            Ok(Ok(status)) if status.success() => Ok(()),
-            Ok(Ok(_)) => Err(format!(
+            Ok(Ok(status)) => self.check_exit(status),
+            Ok(Err(error)) => {
+                Err(Problem::CompilerFailed(format!("its process could not be run: {error}")))
+            }
+            Err(_) => {
+                Err(Problem::TooCostly(format!("more than {} seconds", self.time_limit.as_secs())))
+            }
+        }
+    }
+
+    /// Tells a child that ran out of memory from one that crashed.
+    fn check_exit(&self, status: ExitStatus) -> Result<(), Problem> {
+        if status.success() {
+            Ok(())
+        } else if status.code() == Some(OUT_OF_MEMORY) || status.signal() == Some(SIGKILL) {
+            Err(Problem::TooCostly(format!(
                 "more than {} MiB, which is half of the operator's limit",
                 self.memory_limit >> 20
-            )),
-            Ok(Err(error)) => Err(format!("a process that could not be started ({error})")),
-            Err(_) => Err(format!("more than {} seconds", self.time_limit.as_secs())),
+            )))
+        } else {
+            Err(Problem::CompilerFailed(status.to_string()))
         }
     }
 }
@@ -112,13 +131,14 @@ fn size_up_to_small(text: &[u8]) -> u64 {
     unfolded.unwrap_or(0).max(text.len() as u64)
 }
 
-/// The child: compiles what is on standard input, and fails only if that takes too much memory.
+/// Runs in the child, and compiles what is on standard input. A profile that does not compile is
+/// not a failure here, since the operator reports that when it compiles the profile itself.
 pub(crate) fn run_trial(memory_limit: u64) -> anyhow::Result<()> {
     std::thread::spawn(move || {
         while resident_memory().is_none_or(|used| used < memory_limit) {
             std::thread::sleep(Duration::from_millis(5));
         }
-        process::exit(1);
+        process::exit(OUT_OF_MEMORY);
     });
     let (mut input, mut header) = (io::stdin().lock(), String::new());
     input.read_line(&mut header)?;
@@ -138,4 +158,28 @@ pub(crate) fn run_trial(memory_limit: u64) -> anyhow::Result<()> {
         std::hint::black_box((catalog.cut_down(&spec, &sources), catalog.tokens()));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_child_that_ran_out_of_memory_blames_the_size_of_the_documents() {
+        let exited = |code: i32| ExitStatus::from_raw(code << 8);
+        let (killed, aborted) = (ExitStatus::from_raw(SIGKILL), ExitStatus::from_raw(6));
+        let lane = Lanes::new(256 << 20).large;
+        assert_eq!(lane.check_exit(exited(0)), Ok(()));
+        for (status, reason, detail) in [
+            (exited(OUT_OF_MEMORY), "DocumentTooLarge", "more than 128 MiB"),
+            (killed, "DocumentTooLarge", "more than 128 MiB"),
+            (exited(101), "CompilerFailed", "101"),
+            (exited(1), "CompilerFailed", "status: 1"),
+            (aborted, "CompilerFailed", "SIGABRT"),
+        ] {
+            let problem = lane.check_exit(status).unwrap_err();
+            assert_eq!(problem.reason(), reason, "{status}");
+            assert!(problem.to_string().contains(detail), "{problem}");
+        }
+    }
 }

@@ -14,7 +14,7 @@ use toolquay_store::Time;
 use url::Url;
 
 use crate::crypto::{decode, encode};
-use crate::provider::{discover, ensure_no_downgrade};
+use crate::openid_configuration::{discover, ensure_no_downgrade};
 use crate::remote::Remote;
 use crate::{Claims, Failure, Unavailable};
 

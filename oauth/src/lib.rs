@@ -9,6 +9,7 @@
 //! 503, because clients discard their login on a 401.
 
 mod audit;
+mod authorization_header;
 mod cache;
 mod challenge;
 mod claims;
@@ -17,15 +18,16 @@ mod error;
 mod jwks;
 mod jwt;
 mod memory;
+mod openid_configuration;
 mod principal;
 mod provider;
 mod remote;
 mod server;
 mod settings;
 mod sign_in;
+mod token_cache;
 mod token_endpoint;
 mod token_source;
-mod verified;
 
 pub use audit::register_metrics;
 pub use challenge::Challenge;

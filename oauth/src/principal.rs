@@ -1,6 +1,10 @@
 //! Who is calling, and whether a rule names them.
 
+mod provider_claims;
+mod verified;
+
 use std::fmt;
+use std::sync::Arc;
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
@@ -8,10 +12,12 @@ use serde_json::Value;
 use toolquay_crds::{Auth, JwtIssuer, Who};
 use wildmatch::WildMatch;
 
+pub(crate) use self::verified::CONTACT_CLAIMS;
+use self::verified::entra_sign_in_names;
+use crate::Claims;
+use crate::cache::Cache;
 use crate::crypto::{Digest, digest};
 use crate::memory::HeapSize;
-use crate::verified::entra_sign_in_names;
-use crate::{Claims, provider};
 
 /// A person or a machine, as their issuer describes them. Issuer and subject are their key.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -133,7 +139,8 @@ impl Principal {
             |jwt: &&JwtIssuer| iss.as_ref().map_or(auth.oauth.is_none(), |iss| *iss == jwt.issuer);
         let mut issuers = auth.jwt.iter().filter(is_theirs).peekable();
         if let Some(oauth) = auth.oauth.as_ref().filter(|_| issuers.peek().is_none()) {
-            let identity = provider::identity(oauth, iss.as_deref().unwrap_or(""), claims.clone());
+            let identity =
+                Identity::from_provider(oauth, iss.as_deref().unwrap_or(""), claims.clone());
             let identity = identity.without_unverified_claims();
             let person = Self { identity, machine: false, ..Self::machine(claims, None) };
             return oauth.allow.iter().all(|allow| person.matches(allow)).then_some(person);
@@ -193,6 +200,9 @@ impl Principal {
         size_of::<Self>() + token + parts.into_iter().map(HeapSize::heap_size).sum::<usize>()
     }
 }
+
+/// The callers whose token was accepted lately, by the digest of that token.
+pub(crate) type CallerCache = Cache<Digest, Arc<Principal>>;
 
 /// A token that speaks for a caller, with a digest to key caches by.
 #[derive(Default)]

@@ -21,8 +21,6 @@ use toolquay_store::Time;
 use url::Url;
 
 use self::discovery::Endpoints;
-pub(crate) use self::discovery::{discover, ensure_no_downgrade};
-pub(crate) use self::oidc::identity;
 use self::session::Account;
 pub(crate) use self::session::{Session, Tokens};
 use crate::cache::Cache;
@@ -229,7 +227,7 @@ impl Provider {
                 let token = tokens.access.secret();
                 let claims = github::identify(&self.remote, &endpoints, token, earlier).await?;
                 Ok(Account {
-                    identity: identity(&self.spec, &endpoints.issuer, claims),
+                    identity: Identity::from_provider(&self.spec, &endpoints.issuer, claims),
                     fetched: Vec::new(),
                     unconfirmed_since: None,
                 })

@@ -42,9 +42,9 @@ pub(crate) use self::urls::Urls;
 use crate::cache::Cache;
 use crate::crypto::Digest;
 use crate::memory::{HeapSize, Shares};
+use crate::principal::CallerCache;
 use crate::provider::Provider;
 use crate::remote::{Remote, warn_if_cleartext};
-use crate::sign_in::Admitted;
 use crate::{Secrets, Settings, SetupError, Unavailable};
 
 /// The scope that every token has.
@@ -59,7 +59,7 @@ pub(crate) struct Server {
     pub provider: Provider,
     clients: Clients,
     records: Arc<Records>,
-    admitted: Admitted,
+    admitted: CallerCache,
     /// By the digest of a provider's token: until when it counts as good, or why it was not checked.
     checked: Cache<Digest, Result<Time, Unavailable>>,
     callbacks: Arc<Semaphore>,
@@ -94,7 +94,7 @@ impl Server {
         spec: &OAuth,
         settings: &Settings,
         remote: Remote,
-        admitted: Admitted,
+        admitted: CallerCache,
     ) -> Result<Arc<Self>, SetupError> {
         let (Some(public_url), Some(store)) = (&settings.public_url, &settings.store) else {
             return Err(SetupError("OAuth needs the gateway's public URL, and a store".into()));

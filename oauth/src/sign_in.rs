@@ -4,29 +4,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use http::{HeaderMap, StatusCode, header};
+use http::{HeaderMap, StatusCode};
 use toolquay_crds::Auth;
 
 use crate::audit::Event;
-use crate::cache::Cache;
-use crate::crypto::{Digest, digest};
+use crate::authorization_header::credentials;
+use crate::crypto::digest;
 use crate::jwt::{Issuers, Verdict};
 use crate::memory::Shares;
+use crate::principal::CallerCache;
 use crate::remote::Remote;
 use crate::server::{self, BASE_SCOPE, Server, Urls};
-use crate::token_source::{self, Tokens};
+use crate::token_cache::{TokenCache, token_cache};
 use crate::{Challenge, Failure, Principal, Settings, SetupError};
-
-/// Callers whose token was accepted lately, by the digest of that token.
-pub(crate) type Admitted = Cache<Digest, Arc<Principal>>;
 
 /// Sign-in for one profile.
 pub struct SignIn {
     pub(crate) server: Option<Arc<Server>>,
     issuers: Issuers,
-    admitted: Admitted,
+    admitted: CallerCache,
     /// The tokens that callers' own were exchanged for, at all backends.
-    pub(crate) exchanged: Tokens,
+    pub(crate) exchanged: TokenCache,
     urls: Option<Urls>,
     scopes: Vec<String>,
 }
@@ -44,7 +42,7 @@ impl SignIn {
         }
         let remote = Remote::new(&settings.outbound);
         let shares = Shares::of(settings.memory_limit);
-        let admitted = Admitted::new(shares.callers, |_, caller| caller.bytes());
+        let admitted = CallerCache::new(shares.callers, |_, caller| caller.bytes());
         let server = (auth.oauth.as_ref())
             .map(|oauth| Server::new(oauth, &settings, remote, admitted.clone()))
             .transpose()?;
@@ -52,7 +50,7 @@ impl SignIn {
             server,
             issuers: Issuers::new(&auth.jwt, &Remote::new(&settings.outbound.for_endpoints()))?,
             admitted,
-            exchanged: token_source::cache(shares.exchanged_tokens),
+            exchanged: token_cache(shares.exchanged_tokens),
             urls: settings.public_url.as_ref().map(Urls::new),
             scopes: settings.scopes,
         })
@@ -132,10 +130,4 @@ impl SignIn {
         let metadata = ("resource_metadata", metadata.as_deref());
         challenge.asking("Bearer", &[("error", error), metadata, ("scope", scope)])
     }
-}
-
-/// What follows `scheme` in the `Authorization` header.
-pub(crate) fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
-    let (given, rest) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    given.eq_ignore_ascii_case(scheme).then(|| rest.trim())
 }

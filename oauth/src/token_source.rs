@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use toolquay_crds::{BackendAuthSpec, ClientCredentials, Exchange, Provider};
 
-use crate::cache::Cache;
 use crate::crypto::{Digest, random};
-use crate::memory::HeapSize;
 use crate::remote::{LARGEST_REPLY, Remote};
 use crate::server::Server;
+use crate::token_cache::{TokenCache, TokenKey, token_cache};
 use crate::token_endpoint::{Answer, TokenEndpoint};
 use crate::{Egress, Failure, Principal, Secrets, SignIn, Unavailable};
 
@@ -18,14 +17,6 @@ use crate::{Egress, Failure, Principal, Secrets, SignIn, Unavailable};
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(300);
 /// A token is replaced this long before its end, or halfway if that is later.
 const MARGIN: Duration = Duration::from_secs(30);
-
-/// The id of a source, and the digest of the token that was exchanged, or else all zeros.
-type Key = ([u8; 16], Digest);
-pub(crate) type Tokens = Cache<Key, SecretString>;
-
-pub(crate) fn cache(bytes: usize) -> Tokens {
-    Cache::new(bytes, |_, token| token.expose_secret().heap_size())
-}
 
 /// The bearer tokens of one backend. No failure falls back to another credential.
 pub struct TokenSource(Option<Box<Fetcher>>);
@@ -36,7 +27,7 @@ struct Fetcher {
     secrets: Secrets,
     /// Keeps this source's tokens apart from those of others in the same cache.
     id: [u8; 16],
-    tokens: Tokens,
+    tokens: TokenCache,
 }
 
 enum Grant {
@@ -93,7 +84,7 @@ impl TokenSource {
         let tokens = match (&grant, sign_in) {
             (Grant::Exchange(..), Some(sign_in)) => sign_in.exchanged.clone(),
             // There is only one token, since it does not depend on the caller.
-            _ => cache(2 * LARGEST_REPLY),
+            _ => token_cache(2 * LARGEST_REPLY),
         };
         Some(Self(Some(Box::new(Fetcher { grant, remote, secrets, id: random(), tokens }))))
     }
@@ -119,7 +110,7 @@ impl TokenSource {
 }
 
 impl Fetcher {
-    fn key(&self, caller: Option<&Principal>) -> Key {
+    fn key(&self, caller: Option<&Principal>) -> TokenKey {
         match (&self.grant, caller) {
             (Grant::Exchange(..), Some(caller)) => (self.id, caller.token.digest),
             _ => (self.id, Digest::default()),

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use toolquay_crds::{ClientAuthentication, HttpUrl, PERSONAL_ENTRA_TENANT, Provider as Kind};
 use url::Url;
 use wildmatch::WildMatch;
@@ -13,10 +12,10 @@ use wildmatch::WildMatch;
 use super::{Provider, github};
 use crate::Unavailable;
 use crate::jwks::{Jwks, KeySource};
-use crate::remote::{Remote, below, is_cleartext};
+use crate::openid_configuration::{WELL_KNOWN, discover, ensure_no_downgrade};
+use crate::remote::below;
 
 const LIFETIME: Duration = Duration::from_secs(3600);
-const WELL_KNOWN: &str = ".well-known/openid-configuration";
 /// Issuers at which anyone can open an account.
 const PUBLIC_ISSUERS: [&str; 14] = [
     "accounts.google.com",
@@ -62,25 +61,6 @@ struct Configuration {
     scopes_supported: Option<Vec<String>>,
     token_endpoint_auth_methods_supported: Option<Vec<String>>,
     authorization_response_iss_parameter_supported: Option<bool>,
-}
-
-/// Reads an issuer's OpenID configuration.
-pub(crate) async fn discover<T: DeserializeOwned>(
-    remote: &Remote,
-    issuer: &Url,
-) -> Result<T, Unavailable> {
-    remote.get(&below(issuer, WELL_KNOWN)).await?.json()
-}
-
-/// Refuses an endpoint without TLS that an issuer with TLS names, since the owner never chose that.
-pub(crate) fn ensure_no_downgrade(issuer: &Url, endpoint: &Url) -> Result<(), Unavailable> {
-    if issuer.scheme() == "https" && is_cleartext(endpoint) {
-        return Err(Unavailable(format!(
-            "the OpenID configuration of {issuer} names {endpoint}, which is not HTTPS; \
-             a provider behind a proxy may need to be told its public URL"
-        )));
-    }
-    Ok(())
 }
 
 impl Endpoints {
@@ -188,6 +168,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::remote::Remote;
     use crate::{Egress, Secrets};
 
     #[test]
@@ -214,20 +195,6 @@ mod tests {
             );
             let provider = Provider::new(&spec, &secrets, remote, issuer.parse().unwrap());
             assert_eq!(provider.is_ok(), starts, "{issuer}");
-        }
-    }
-
-    #[test]
-    fn an_issuer_with_tls_may_not_name_an_endpoint_without() {
-        for (issuer, endpoint, is_taken) in [
-            ("https://sso.example.com", "https://keys.example.com/jwks", true),
-            ("https://sso.example.com", "http://sso.example.com/token", false),
-            ("https://sso.example.com", "http://10.0.0.7:8080/jwks", false),
-            ("https://localhost:8443", "http://localhost:8080/token", true),
-            ("http://keycloak:8080", "http://keycloak:8080/token", true),
-        ] {
-            let checked = ensure_no_downgrade(&issuer.parse().unwrap(), &endpoint.parse().unwrap());
-            assert_eq!(checked.is_ok(), is_taken, "{issuer} {endpoint}");
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Who a user is, according to an OpenID Connect provider.
 
-use toolquay_crds::{OAuth, Provider as Kind};
+use toolquay_crds::Provider as Kind;
 
 use super::discovery::Endpoints;
 use super::{Account, Proof, Provider, Tokens};
 use crate::jwks::{Jwks, unverified_claims};
-use crate::verified::{CONTACT_CLAIMS, entra_sign_in_names};
+use crate::principal::CONTACT_CLAIMS;
 use crate::{Claims, Failure, Identity, Unavailable};
 
 /// Claims that describe a token and not its user.
@@ -76,7 +76,7 @@ impl Provider {
             return Err(Unavailable("userinfo no longer describes the user".into()).into());
         }
         Ok(Account {
-            identity: identity(&self.spec, &endpoints.issuer, claims),
+            identity: Identity::from_provider(&self.spec, &endpoints.issuer, claims),
             fetched,
             unconfirmed_since: None,
         })
@@ -151,37 +151,5 @@ fn fill_in(claims: &mut Claims, mut source: Claims) {
     }
     for (name, value) in source.0 {
         claims.0.entry(name).or_insert(value);
-    }
-}
-
-/// The user whom the provider of `spec`, which calls itself `issuer`, describes with `claims`.
-pub(crate) fn identity(spec: &OAuth, issuer: &str, claims: Claims) -> Identity {
-    let mut user = Identity::from_claims(claims, spec.groups_claim.as_deref());
-    let text = |name| user.claims.text(name).map(str::to_owned);
-    match spec.provider {
-        // Anyone can open a Google account under any address; only `hd` shows membership.
-        Kind::Google => Identity { issuer: issuer.to_owned(), domain: text("hd"), ..user },
-        // A tenant's administrator can put anything in `email`, and is trusted for the
-        // sign-in names of its own members only where the gateway serves that one tenant.
-        Kind::Azure => {
-            let member = text("idp").is_none_or(|idp| idp == user.issuer);
-            let own_tenant = issuer == user.issuer && member;
-            let verified = text("email").filter(|_| user.claims.is_true("xms_edov"));
-            let sign_in_name = user.name.clone().filter(|name| own_tenant && name.contains('@'));
-            let sign_in_names =
-                if own_tenant { entra_sign_in_names(&user.claims) } else { Vec::new() };
-            let subject = text("oid").unwrap_or_else(|| user.subject.clone());
-            let name = user.name.take().filter(|_| own_tenant);
-            Identity { subject, name, sign_in_names, ..user }.with_email(verified.or(sign_in_name))
-        }
-        // Its groups mapper writes paths unless told not to, and rules may use either form.
-        Kind::Keycloak => {
-            let bare = user.groups.iter().filter_map(|path| path.strip_prefix('/'));
-            let bare: Vec<_> = bare.map(str::to_owned).collect();
-            user.groups.extend(bare);
-            user
-        }
-        Kind::Github => Identity { groups_ignore_case: true, ..user },
-        Kind::Okta | Kind::Oidc => user,
     }
 }

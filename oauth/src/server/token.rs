@@ -18,8 +18,8 @@ use super::grant::{Grant, GrantId, Kind, Token};
 use super::parameters::Parameters;
 use super::renewal::Occasion;
 use crate::audit::Event;
+use crate::authorization_header::credentials;
 use crate::crypto::{digest, encode};
-use crate::sign_in::credentials;
 use crate::{Challenge, Failure};
 
 fn bad(error: &'static str, description: &'static str) -> Challenge {

@@ -5,8 +5,9 @@
 
 use serde_json::{Map, Value};
 
+use super::Identity;
+use crate::Claims;
 use crate::claims::truth;
-use crate::{Claims, Identity};
 
 /// Claims that count only beside `<name>_verified: true` (OpenID Connect Core, section 5.1).
 pub(crate) const CONTACT_CLAIMS: [&str; 2] = ["email", "phone_number"];
@@ -40,7 +41,7 @@ impl Identity {
 
 /// The names under which a member of an Entra tenant signs in. Entra allows them only in domains
 /// that the tenant has verified. A guest's names, which `idp` marks, come from elsewhere.
-pub(crate) fn entra_sign_in_names(claims: &Claims) -> Vec<String> {
+pub(super) fn entra_sign_in_names(claims: &Claims) -> Vec<String> {
     let issuer = claims.text("iss").unwrap_or_default();
     let is_tenant = claims.text("tid").is_some_and(|tid| issuer.split('/').any(|it| it == tid));
     let is_member = is_tenant && claims.text("idp").is_none_or(|idp| idp == issuer);

@@ -1,0 +1,47 @@
+//! OpenID Connect Discovery, for identity providers and for the issuers of `auth.jwt`.
+
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use crate::Unavailable;
+use crate::remote::{Remote, below, is_cleartext};
+
+pub(crate) const WELL_KNOWN: &str = ".well-known/openid-configuration";
+
+/// Reads an issuer's OpenID configuration.
+pub(crate) async fn discover<T: DeserializeOwned>(
+    remote: &Remote,
+    issuer: &Url,
+) -> Result<T, Unavailable> {
+    remote.get(&below(issuer, WELL_KNOWN)).await?.json()
+}
+
+/// Refuses an endpoint without TLS that an issuer with TLS names, since the owner never chose that.
+pub(crate) fn ensure_no_downgrade(issuer: &Url, endpoint: &Url) -> Result<(), Unavailable> {
+    if issuer.scheme() == "https" && is_cleartext(endpoint) {
+        return Err(Unavailable(format!(
+            "the OpenID configuration of {issuer} names {endpoint}, which is not HTTPS; \
+             a provider behind a proxy may need to be told its public URL"
+        )));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_issuer_with_tls_may_not_name_an_endpoint_without() {
+        for (issuer, endpoint, is_taken) in [
+            ("https://sso.example.com", "https://keys.example.com/jwks", true),
+            ("https://sso.example.com", "http://sso.example.com/token", false),
+            ("https://sso.example.com", "http://10.0.0.7:8080/jwks", false),
+            ("https://localhost:8443", "http://localhost:8080/token", true),
+            ("http://keycloak:8080", "http://keycloak:8080/token", true),
+        ] {
+            let checked = ensure_no_downgrade(&issuer.parse().unwrap(), &endpoint.parse().unwrap());
+            assert_eq!(checked.is_ok(), is_taken, "{issuer} {endpoint}");
+        }
+    }
+}

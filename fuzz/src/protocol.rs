@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 use http::HeaderMap;
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
-use toolquay::readers;
 use toolquay_crds::json::check_keys;
+use toolquay_gateway::readers;
 
 use crate::samples::bytes;
 

@@ -6,13 +6,14 @@ use toolquay_oauth::Principal;
 
 /// What the rules say of one caller and one tool.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Verdict {
+pub enum Verdict {
     /// The profile has no rules, or the caller is on this machine and holds its credentials.
     Unrestricted,
-    /// By the rule of this index.
+    /// The rule of this index grants the tool.
     Granted(usize),
     /// The rule of this index would grant it, if the token had its scopes.
     NeedsScopes(usize),
+    /// No rule grants the tool to the caller.
     Forbidden,
 }
 
@@ -26,7 +27,7 @@ impl Verdict {
 }
 
 /// The rules as they stand for one caller. A tool is known by its position in the catalog.
-pub(crate) struct Access<'a> {
+pub struct Access<'a> {
     subject: Option<(&'a [AccessRule], &'a Principal)>,
     by_tool: &'a Rules,
     /// Which rules name the caller, where that is worth working out once.
@@ -34,7 +35,8 @@ pub(crate) struct Access<'a> {
 }
 
 impl<'a> Access<'a> {
-    pub(crate) fn new(
+    /// Without a `caller`, every tool is allowed.
+    pub fn new(
         spec: &'a McpProfileSpec,
         catalog: &'a Catalog,
         caller: Option<&'a Principal>,
@@ -43,7 +45,7 @@ impl<'a> Access<'a> {
     }
 
     /// The first rule that grants the tool, or else the one that lacks the fewest scopes.
-    pub(crate) fn verdict(&self, position: usize) -> Verdict {
+    pub fn verdict(&self, position: usize) -> Verdict {
         let Some((rules, caller)) = self.subject else { return Verdict::Unrestricted };
         let names_caller = |index: &usize| match &self.named {
             Some(named) => named[*index],
@@ -62,12 +64,14 @@ impl<'a> Access<'a> {
         nearest.map_or(Verdict::Forbidden, |(_, index)| Verdict::NeedsScopes(index))
     }
 
-    pub(crate) fn may_call(&self, position: usize) -> bool {
+    /// Whether the caller may call the tool with the token that they have.
+    pub fn may_call(&self, position: usize) -> bool {
         matches!(self.verdict(position), Verdict::Unrestricted | Verdict::Granted(_))
     }
 
-    /// A person's client can get more scopes, but only by trying a tool, so it has to see it.
-    pub(crate) fn shows(&self, position: usize) -> bool {
+    /// Whether the tool is listed for the caller. A person also sees the tools that need more
+    /// scopes, because their client asks for those scopes only after it has tried the tool.
+    pub fn shows(&self, position: usize) -> bool {
         match self.verdict(position) {
             Verdict::NeedsScopes(_) => self.subject.is_some_and(|(_, caller)| !caller.machine),
             verdict => verdict != Verdict::Forbidden,
@@ -88,7 +92,7 @@ impl<'a> Access<'a> {
     }
 
     /// Why a call may not go on, if it may not.
-    pub(crate) fn refusal(&self, verdict: Verdict) -> Option<String> {
+    pub fn refusal(&self, verdict: Verdict) -> Option<String> {
         match verdict {
             Verdict::Unrestricted | Verdict::Granted(_) => None,
             Verdict::NeedsScopes(index) => {
@@ -99,7 +103,7 @@ impl<'a> Access<'a> {
     }
 
     /// The rule behind a verdict, for the author of the profile.
-    pub(crate) fn reason(&self, verdict: Verdict) -> Option<String> {
+    pub fn reason(&self, verdict: Verdict) -> Option<String> {
         match verdict {
             Verdict::Granted(index) => Some(format!("access[{index}]")),
             Verdict::NeedsScopes(index) => {

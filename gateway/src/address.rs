@@ -3,26 +3,18 @@
 use std::net::SocketAddr;
 
 use anyhow::ensure;
-use clap::Args;
 use toolquay_crds::HttpUrl;
 use url::Url;
 
-use crate::cli::path_prefix;
 use crate::profile::Profile;
+use crate::settings::AddressSettings;
 
-/// Where clients reach the gateway.
-#[derive(Args, Clone)]
-pub(crate) struct AddressArgs {
-    /// Serve under /PREFIX, so that several servers can share a host [default: that of expose.url]
-    #[arg(long, value_name = "PREFIX", env = "AXMP_MCP_PATH_PREFIX", value_parser = path_prefix)]
-    pub(crate) path_prefix: Option<String>,
-
-    /// The public origin, to which browsers return [default: that of expose.url]
-    #[arg(long, value_name = "URL", env = "AXMP_OAUTH_BASE_URL")]
-    pub(crate) base_url: Option<HttpUrl>,
+/// The URL at which clients reach a server with these settings, if they or the profile give one.
+pub fn public_url(settings: &AddressSettings, profile: &Profile) -> anyhow::Result<Option<Url>> {
+    Ok(Address::new(settings, profile)?.public)
 }
 
-/// The settings, or else the profile's `expose.url`.
+/// Where clients reach the gateway, according to the settings or else the profile's `expose.url`.
 pub(crate) struct Address {
     /// Empty, or a slash and the segment under which the gateway serves.
     pub(crate) prefix: String,
@@ -31,15 +23,15 @@ pub(crate) struct Address {
 }
 
 impl Address {
-    pub(crate) fn new(args: &AddressArgs, profile: &Profile) -> anyhow::Result<Self> {
+    pub(crate) fn new(settings: &AddressSettings, profile: &Profile) -> anyhow::Result<Self> {
         let exposed = profile.spec.expose.as_ref().map(|expose| expose.url.url());
-        let prefix = match (&args.path_prefix, exposed) {
+        let prefix = match (&settings.path_prefix, exposed) {
             (Some(prefix), _) => format!("/{prefix}"),
             (None, exposed) => {
                 exposed.map_or("", |url| url.path().trim_end_matches('/')).to_owned()
             }
         };
-        let given = args.base_url.as_ref().map(HttpUrl::url);
+        let given = settings.base_url.as_ref().map(HttpUrl::url);
         let mut public = given.or(exposed).cloned();
         if let Some(url) = public.as_mut().filter(|_| !prefix.is_empty()) {
             ensure!(

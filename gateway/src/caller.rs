@@ -3,23 +3,19 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::Context;
-use clap::Args;
 use http::HeaderMap;
 use serde_json::Value;
-use toolquay_compiler::text;
-use toolquay_crds::McpProfileSpec;
-use toolquay_oauth::{Claims, Principal};
+use toolquay_oauth::Principal;
 
 use crate::budget::Account;
-use crate::record::TraceContext;
 
+/// The sender of a request.
 #[derive(Clone, Default)]
-pub(crate) struct Caller {
+pub struct Caller {
     /// The headers of their HTTP request, from which a `callerKey` is taken.
     pub(crate) headers: HeaderMap,
     /// Who they proved to be. None on an open server, and for a caller on this machine.
-    pub(crate) principal: Option<Arc<Principal>>,
+    pub principal: Option<Arc<Principal>>,
     /// Whose share of memory and of a backend's places their calls take.
     pub(crate) account: Account,
     /// Where a call notes the access rule whose scopes it lacked, since that answer is an HTTP status.
@@ -28,8 +24,17 @@ pub(crate) struct Caller {
     pub(crate) trace: Option<Box<TraceContext>>,
 }
 
+/// What one JSON-RPC request says about its trace.
+#[derive(Clone, Default)]
+pub(crate) struct TraceContext {
+    pub(crate) id: String,
+    pub(crate) traceparent: Option<String>,
+    pub(crate) tracestate: Option<String>,
+}
+
 impl Caller {
-    pub(crate) fn new(headers: HeaderMap, principal: Option<Arc<Principal>>) -> Self {
+    /// A caller who sent these HTTP headers, and who signed in as `principal`, if at all.
+    pub fn new(headers: HeaderMap, principal: Option<Arc<Principal>>) -> Self {
         Self { headers, principal, ..Self::default() }
     }
 
@@ -52,45 +57,7 @@ impl Caller {
     }
 
     /// A claim for a pinned argument, as access rules see it.
-    pub(crate) fn claim(&self, name: &str) -> Option<Value> {
+    pub fn claim(&self, name: &str) -> Option<Value> {
         self.principal.as_ref()?.claim(name).cloned()
-    }
-}
-
-/// A caller to try a profile's rules on.
-#[derive(Args)]
-pub(crate) struct AsArgs {
-    /// Act as a caller with these claims: JSON, or @FILE
-    #[arg(long = "as", value_name = "CLAIMS")]
-    claims: Option<String>,
-}
-
-impl AsArgs {
-    /// None without `--as`. A caller who may not sign in is an error.
-    pub(crate) fn principal(
-        &self,
-        spec: &McpProfileSpec,
-    ) -> anyhow::Result<Option<Arc<Principal>>> {
-        let Some(given) = &self.claims else { return Ok(None) };
-        let bytes = match given.strip_prefix('@') {
-            Some(path) => std::fs::read(path).with_context(|| format!("--as: {path}"))?,
-            None => given.clone().into_bytes(),
-        };
-        let value = text::values(bytes.into()).context("--as")?.pop().unwrap_or_default();
-        let claims: Claims =
-            serde_json::from_value(value).context("--as: expected an object of claims")?;
-        if claims.get("email").is_some() && claims.get("email_verified").is_none() {
-            eprintln!(
-                "note: rules and pins ignore an email unless its issuer vouches for it, as with email_verified"
-            );
-        }
-        let auth = spec.auth.as_ref().filter(|auth| auth.signs_in());
-        let principal =
-            Principal::described(auth.context("--as: the profile has no sign-in")?, claims);
-        Ok(Some(
-            principal
-                .context("this caller cannot sign in: no `allow` rule of spec.auth names them")?
-                .into(),
-        ))
     }
 }

@@ -16,6 +16,7 @@ use toolquay_crds::NameRef;
 use self::admission::Capacity;
 use crate::backend::{Backend, Network, Received, Surroundings};
 use crate::budget::Lease;
+use crate::log_target;
 use crate::profile::Profile;
 use crate::services::Services;
 
@@ -132,9 +133,13 @@ impl Gateway {
         if !self.profile.mounts.refresh() {
             return;
         }
-        tracing::info!("mounted credentials or certificates changed");
+        tracing::info!(target: log_target::GATEWAY, "mounted credentials or certificates changed");
         for error in self.set_up_backends() {
-            tracing::error!(error = format!("{error:#}"), "backend is out of service");
+            tracing::error!(
+                target: log_target::GATEWAY,
+                error = format!("{error:#}"),
+                "backend is out of service"
+            );
         }
     }
 
@@ -165,7 +170,11 @@ async fn follow_mounts(gateway: Weak<Gateway>) {
         tokio::time::sleep(REFRESH).await;
         let Some(gateway) = gateway.upgrade() else { return };
         if let Err(error) = tokio::task::spawn_blocking(move || gateway.refresh()).await {
-            tracing::error!(%error, "could not read the mounted files again");
+            tracing::error!(
+                target: log_target::GATEWAY,
+                %error,
+                "could not read the mounted files again"
+            );
         }
     }
 }

@@ -1,16 +1,25 @@
-//! The gateway. It is a library only so that the fuzzers can reach its readers; the interface that
-//! is kept stable is the `toolquay` command.
+//! Serves one profile as MCP tools: the transports, the protocol, the call path and telemetry.
+//!
+//! The caller reads a [`Profile`] from wherever it is kept, gets its documents with
+//! [`load_documents`], and compiles them with [`Profile::compile`]. It then starts a [`Server`], or
+//! makes a single call with [`call_tool`].
+//!
+//! Settings arrive as plain structs: [`ServerSettings`] and [`NetworkSettings`]. The only
+//! environment variables that are read are the standard ones for proxies and for OpenTelemetry.
+//!
+//! This crate exists for the `toolquay` command, which is the interface that is kept stable. Error
+//! messages therefore name that command's flags and variables.
 
 mod access;
 mod address;
 mod backend;
 mod budget;
 mod caller;
-mod cli;
-mod commands;
-mod dotenv;
+mod documents;
+pub mod files;
 mod gateway;
-mod logging;
+mod local_call;
+mod log_target;
 mod mcp;
 mod memory;
 mod menu;
@@ -19,36 +28,17 @@ mod rate_limits;
 #[doc(hidden)]
 pub mod readers;
 mod record;
+mod server;
 mod services;
-mod terminal;
+mod settings;
 mod transport;
 mod watch;
 
-use std::process::ExitCode;
-
-use tokio::runtime::{Builder, Runtime};
-
-/// Each worker keeps a heap of its own, and a pod without a CPU limit sees every core of its node.
-const MAX_WORKERS: usize = 4;
-
-/// Does what the command line says.
-pub fn run() -> anyhow::Result<ExitCode> {
-    let cli = cli::Cli::read()?;
-    let runtime = runtime()?;
-    let outcome = runtime.block_on(commands::run(cli));
-    runtime.shutdown_background();
-    outcome
-}
-
-/// A runtime for the cores that this process may use, which a container's CPU limit bounds.
-fn runtime() -> std::io::Result<Runtime> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    if std::env::var_os("TOKIO_WORKER_THREADS").is_some() {
-        return Builder::new_multi_thread().enable_all().build();
-    }
-    match cores.min(MAX_WORKERS) {
-        // On one core, threads would only add hand-overs.
-        1 => Builder::new_current_thread().enable_all().build(),
-        workers => Builder::new_multi_thread().worker_threads(workers).enable_all().build(),
-    }
-}
+pub use self::access::{Access, Verdict};
+pub use self::address::public_url;
+pub use self::caller::Caller;
+pub use self::documents::{download_document, load_documents, read_document};
+pub use self::local_call::{CallResult, call_tool};
+pub use self::profile::{MountDirectories, Mounts, Profile};
+pub use self::server::{ProfileLoader, Server};
+pub use self::settings::{AddressSettings, NetworkSettings, ServerSettings, Transport};

@@ -1,85 +1,43 @@
-//! A profile with everything that it refers to, read from manifests or converted from JSON.
+//! A profile, with the credentials, Secrets and ConfigMaps that it refers to.
 
-mod documents;
-mod fields;
-mod files;
 mod guards;
-mod json;
-mod manifests;
 mod mounts;
-mod settings;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, bail};
-use bytes::Bytes;
-use serde_json::json;
+use anyhow::{Context, anyhow};
 use toolquay_compiler::{Catalog, CompileError, Document, Source, Warning, compile, did_you_mean};
-use toolquay_crds::{API_VERSION, BackendAuthSpec, HttpUrl, InvalidField, McpProfileSpec, NameRef};
+use toolquay_crds::{BackendAuthSpec, InvalidField, McpProfileSpec, NameRef};
 
-pub(crate) use self::documents::read_document;
-pub(crate) use self::files::files_changed;
 pub(crate) use self::guards::Guards;
-pub(crate) use self::mounts::Mounts;
-pub(crate) use self::settings::OAuthArgs;
-use crate::cli::ProfileArgs;
+pub(crate) use self::mounts::Place;
+pub use self::mounts::{MountDirectories, Mounts};
 
-/// One profile, checked as far as it can be without its documents and Secrets.
-pub(crate) struct Profile {
-    pub(crate) name: String,
-    pub(crate) spec: McpProfileSpec,
+/// One profile. It has to pass [`Self::check`] before it is compiled or served.
+pub struct Profile {
+    /// The name of the `McpProfile`.
+    pub name: String,
+    /// The spec of the `McpProfile`.
+    pub spec: McpProfileSpec,
     /// The `BackendAuth`s, by name.
-    pub(crate) credentials: BTreeMap<String, BackendAuthSpec>,
-    pub(crate) mounts: Arc<Mounts>,
-    /// What is doubtful but does not stop it, each with its file and place.
-    pub(crate) warnings: Vec<String>,
-    /// The file that it came from.
-    file: PathBuf,
-    /// For a converted profile: how its own file spells each place, the most specific first.
-    places: Vec<(String, String)>,
+    pub credentials: BTreeMap<String, BackendAuthSpec>,
+    /// Where its Secrets and ConfigMaps are read from.
+    pub mounts: Arc<Mounts>,
+    /// The problems that do not stop it from being served, each with its file and field.
+    pub warnings: Vec<String>,
+    /// The file that it came from, which errors name.
+    pub file: PathBuf,
+    /// For a profile that was converted from another format: pairs of a field's path in the spec
+    /// and its path in that format, which errors show instead. The first prefix that matches wins.
+    pub source_paths: Vec<(String, String)>,
 }
 
 impl Profile {
-    /// Reads the profile that the settings name.
-    pub(crate) fn load(args: &ProfileArgs) -> anyhow::Result<Self> {
-        let mut profile = match (&args.profile_base_path, &args.profile_id) {
-            _ if !args.files.is_empty() => manifests::profile(files::read(args)?, args)?,
-            (Some(directory), Some(id)) => json::read(directory, id, args)?,
-            (None, None) => bail!(
-                "no profile: give manifests with -f PATH, or a JSON profile with --profile-base-path \
-                 and --profile-id. `toolquay demo` needs neither"
-            ),
-            _ => bail!("a JSON profile needs both --profile-base-path and --profile-id"),
-        };
-        profile.apply_settings(args)?;
-        profile.check()?;
-        Ok(profile)
-    }
-
-    /// Reads a profile that needs no other file.
-    pub(crate) fn from_manifests(name: &str, text: impl Into<Bytes>) -> anyhow::Result<Self> {
-        let profile =
-            manifests::profile(vec![(name.into(), text.into())], &ProfileArgs::default())?;
-        profile.check().map(|()| profile)
-    }
-
-    /// Converts a JSON profile that no setting changes.
-    pub(crate) fn from_json(id: &str, text: Bytes) -> anyhow::Result<Self> {
-        let profile = json::profile(text, id.into(), id, &ProfileArgs::default())?;
-        profile.check().map(|()| profile)
-    }
-
-    /// A profile with every operation of one document, which is given apart.
-    pub(crate) fn of_document(endpoint: &HttpUrl) -> anyhow::Result<Self> {
-        let backend = json!({"name": "api", "endpoint": endpoint, "openapi": {"inline": ""}, "include": [{}]});
-        let spec = json!({"backends": [backend], "catalog": {"tokenBudget": u32::MAX}});
-        let manifest = json!({"apiVersion": API_VERSION, "kind": "McpProfile", "metadata": {"name": "api"}, "spec": spec});
-        Self::from_manifests("the document", manifest.to_string())
-    }
-
-    fn check(&self) -> anyhow::Result<()> {
+    /// Validates the spec, and checks that each `BackendAuth` allows the backend that uses it.
+    /// It reads no document and no Secret.
+    pub fn check(&self) -> anyhow::Result<()> {
         self.spec.validate().map_err(|field| anyhow!(self.locate(&field)))?;
         for (index, backend) in self.spec.backends.iter().enumerate() {
             for reference in backend.auth_refs() {
@@ -96,10 +54,8 @@ impl Profile {
         Ok(())
     }
 
-    pub(crate) fn credential(
-        &self,
-        NameRef { name }: &NameRef,
-    ) -> anyhow::Result<&BackendAuthSpec> {
+    /// The `BackendAuth` of this name.
+    pub fn credential(&self, NameRef { name }: &NameRef) -> anyhow::Result<&BackendAuthSpec> {
         let missing = || {
             anyhow!(
                 "no manifest holds the BackendAuth {name}{}",
@@ -109,8 +65,8 @@ impl Profile {
         self.credentials.get(name).ok_or_else(missing)
     }
 
-    /// What compiling needs beside the profile, given one document for each backend.
-    pub(crate) fn sources<'a>(&'a self, documents: &'a [Document]) -> Vec<Source<'a>> {
+    /// Pairs the document of each backend with its credentials, as the compiler takes them.
+    pub fn sources<'a>(&'a self, documents: &'a [Document]) -> Vec<Source<'a>> {
         let source = |(backend, document): (&'a toolquay_crds::Backend, _)| Source {
             document,
             credentials: backend
@@ -121,8 +77,8 @@ impl Profile {
         self.spec.backends.iter().zip(documents).map(source).collect()
     }
 
-    /// Compiles the tools, and adds what is doubtful about them to the warnings.
-    pub(crate) fn compile(&mut self, documents: &[Document]) -> anyhow::Result<Catalog> {
+    /// Compiles the tools, and adds the compiler's warnings to [`Self::warnings`].
+    pub fn compile(&mut self, documents: &[Document]) -> anyhow::Result<Catalog> {
         let catalog =
             compile(&self.spec, &self.sources(documents)).map_err(|error| match error {
                 CompileError::Selection(warning)
@@ -165,7 +121,7 @@ impl Profile {
 
     fn locate_place(&self, place: &str) -> String {
         let own = self
-            .places
+            .source_paths
             .iter()
             .find_map(|(ours, theirs)| Some(format!("{theirs}{}", place.strip_prefix(ours)?)));
         format!("{}: {}", self.file.display(), own.as_deref().unwrap_or(place))

@@ -13,6 +13,7 @@ use toolquay_crds::{Per, RateLimit};
 use toolquay_oauth::Principal;
 use toolquay_store::{Counter, Counters, Limit, NotCounted, Redis, Subject};
 
+use crate::log_target;
 use crate::record::RATE_LIMIT_FALLBACKS;
 
 #[derive(Default)]
@@ -74,7 +75,10 @@ impl RateLimits {
                 return Err(Refusal::UsedUp(&self.specs[limit], retry_after));
             }
             Err(NotCounted::Failed(cause)) => {
-                tracing::warn!("calls that have a rate limit are refused: {cause}");
+                tracing::warn!(
+                    target: log_target::RATE_LIMITS,
+                    "calls that have a rate limit are refused: {cause}"
+                );
             }
             Err(NotCounted::BackingOff) => {}
         }

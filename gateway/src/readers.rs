@@ -1,29 +1,9 @@
-//! The readers of users' files and of clients' messages, without any I/O, for the fuzzers.
-
-use std::collections::HashMap;
+//! The readers of clients' messages, without any I/O, for the fuzzers.
 
 use http::HeaderMap;
 use serde_json::Value;
-use toolquay_compiler::text;
-use toolquay_crds::McpProfileSpec;
 
 use crate::mcp::{Handler, Ids, Reading, ToolRequest, direct, through_rmcp};
-use crate::profile::Profile;
-
-/// The one profile among these manifests.
-pub fn manifests(bytes: Vec<u8>) -> anyhow::Result<McpProfileSpec> {
-    Ok(Profile::from_manifests("manifests", bytes)?.spec)
-}
-
-/// What a JSON profile converts to.
-pub fn json_profile(bytes: Vec<u8>) -> anyhow::Result<McpProfileSpec> {
-    Ok(Profile::from_json("profile", bytes.into())?.spec)
-}
-
-/// The settings of a `.env`, in an empty environment.
-pub fn dotenv(bytes: Vec<u8>) -> anyhow::Result<HashMap<String, String>> {
-    Ok(crate::dotenv::parse(str::from_utf8(&text::decode(bytes.into())?)?, |_| None)?)
-}
 
 /// The request about tools that each reader of the protocol finds in a message: first the direct
 /// path, then rmcp. Without `headers`, the message came by stdio or SSE, or in a batch.

@@ -13,7 +13,6 @@ use toolquay_net::Egress;
 
 use self::audit::AuditLog;
 pub(crate) use self::metrics::{Metrics, OVERLOAD_REFUSALS, RATE_LIMIT_FALLBACKS};
-pub(crate) use self::traces::TraceContext;
 use self::traces::{Spans, Traces};
 use crate::caller::Caller;
 use crate::profile::Profile;

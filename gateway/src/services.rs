@@ -13,10 +13,10 @@ use url::Url;
 
 use crate::address::Address;
 use crate::backend::Network;
-use crate::cli::{ServingArgs, Transport};
 use crate::profile::Profile;
 use crate::rate_limits::RateLimits;
 use crate::record::Recorder;
+use crate::settings::{ServerSettings, Transport};
 use crate::watch::Reloads;
 
 /// What a gateway has beside its backends. What is not used costs nothing.
@@ -34,13 +34,13 @@ impl Services {
         name: &str,
         profile: &Profile,
         catalog: &Catalog,
-        args: &ServingArgs,
+        server: &ServerSettings,
         address: &Address,
         network: &Network,
     ) -> anyhow::Result<Self> {
         let auth = profile.spec.auth.as_ref().filter(|auth| auth.signs_in());
         ensure!(
-            auth.is_none() || args.transport != Transport::Sse,
+            auth.is_none() || server.transport != Transport::Sse,
             "the sse transport has no sign-in, and is not served open; use --transport http"
         );
         let (secrets, egress) = (profile.mounts.secrets(), network.egress(&profile.mounts)?);
@@ -49,12 +49,12 @@ impl Services {
             let url = spec.url().key;
             profile.mounts.secret(&url)?;
             let prefix =
-                args.redis_key_prefix.clone().unwrap_or_else(|| format!("axmp-mcp:{name}"));
+                server.redis_key_prefix.clone().unwrap_or_else(|| format!("axmp-mcp:{name}"));
             redis = Some(Redis::connect(secrets.clone(), url, prefix, egress.clone()).await?);
         }
         let rate_limits =
             Arc::new(RateLimits::new(&profile.spec.rate_limits, redis.clone(), &profile.name));
-        let recorder = Recorder::new(profile, catalog, args.metrics_port.is_some(), &egress)?;
+        let recorder = Recorder::new(profile, catalog, server.metrics_port.is_some(), &egress)?;
         let Some(auth) = auth else {
             return Ok(Self { sign_in: None, rate_limits, recorder, reloads: None });
         };
@@ -67,11 +67,11 @@ impl Services {
             (_, None, _) => anyhow::bail!("OAuth needs AXMP_OAUTH_BASE_URL or spec.expose.url"),
             (_, _, Some(redis)) => Some(redis.clone().into()),
             (_, Some(public), None) => {
-                Some(open_login_file(&file_of_logins(args, public)?, args.memory_limit)?)
+                Some(open_login_file(&file_of_logins(server, public)?, server.memory_limit)?)
             }
         };
         let only_public =
-            AddressPolicy::new(Reach::Public).allowing(&args.allowed_client_addresses);
+            AddressPolicy::new(Reach::Public).allowing(&server.allowed_client_addresses);
         let settings = Settings {
             name: name.to_owned(),
             public_url: address.public.clone(),
@@ -80,7 +80,7 @@ impl Services {
             secrets,
             untrusted_outbound: egress.clone().with_policy(only_public),
             outbound: egress,
-            memory_limit: args.memory_limit,
+            memory_limit: server.memory_limit,
         };
         Ok(Self {
             sign_in: Some(Arc::new(SignIn::new(auth, settings)?)),
@@ -100,10 +100,8 @@ impl Services {
 }
 
 /// Named after the address, so that several servers can share a directory.
-fn file_of_logins(args: &ServingArgs, public: &Url) -> anyhow::Result<PathBuf> {
-    let data = std::env::var_os("XDG_DATA_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let data = data.or_else(|| Some(std::env::home_dir()?.join(".local/share")));
-    let directory = (args.storage_path.clone().or_else(|| Some(data?.join("toolquay"))))
+fn file_of_logins(server: &ServerSettings, public: &Url) -> anyhow::Result<PathBuf> {
+    let directory = (server.storage_path.as_ref())
         .context("OAuth needs AXMP_MCP_REDIS_URL or AXMP_OAUTH_STORAGE_PATH")?;
     let digest = Sha256::digest(public.as_str().trim_end_matches('/'));
     Ok(directory.join(format!("logins-{}.redb", hex(&digest[..6]))))

@@ -14,9 +14,11 @@ use tokio::sync::watch::{Receiver, Sender, channel};
 use tokio::time::Instant;
 
 use crate::caller::Caller;
+use crate::files::files_changed;
 use crate::gateway::Gateway;
+use crate::log_target;
 use crate::mcp::Ids;
-use crate::profile::{Guards, Profile, files_changed};
+use crate::profile::{Guards, Profile};
 
 const POLL: Duration = Duration::from_millis(250);
 /// How long old guards may serve after a change, while files are written or a document downloads.
@@ -98,7 +100,7 @@ impl Watcher {
                 Ok((next, guards)) => {
                     self.publish(&current, &next);
                     self.suspend(false);
-                    tracing::info!(tools = next.catalog.tools().len(), "reloaded");
+                    tracing::info!(target: log_target::WATCH, tools = next.catalog.tools().len(), "reloaded");
                     (current, served) = (next, guards);
                 }
                 Err(Failure { error, is_safe }) => {
@@ -108,6 +110,7 @@ impl Watcher {
                         false => "nothing is served meanwhile",
                     };
                     tracing::error!(
+                        target: log_target::WATCH,
                         error = format!("{error:#}"),
                         "could not reload; {consequence}"
                     );
@@ -147,7 +150,7 @@ impl Watcher {
         let is_serving = !self.is_suspended.load(Ordering::Acquire);
         if is_serving && !read().is_ok_and(|profile| profile.guards() == *served) {
             self.suspend(true);
-            tracing::error!("the files keep changing; nothing is served until they have loaded");
+            tracing::error!(target: log_target::WATCH, "the files keep changing; nothing is served until they have loaded");
         }
     }
 

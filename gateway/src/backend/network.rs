@@ -10,9 +10,9 @@ use toolquay_crds::{Backend, BackendAuthSpec};
 use toolquay_net::{AddressPolicy, Outbound, Reach};
 use toolquay_oauth::Egress;
 
-use crate::cli::CommonArgs;
 use crate::memory;
 use crate::profile::Mounts;
+use crate::settings::NetworkSettings;
 
 /// Shorter than the idle timeout of common load balancers, so that they rarely close first.
 const POOL_IDLE: Duration = Duration::from_secs(50);
@@ -30,17 +30,17 @@ pub(crate) struct Network {
 }
 
 impl Network {
-    pub(crate) fn new(args: &CommonArgs) -> Self {
+    pub(crate) fn new(settings: &NetworkSettings) -> Self {
         let bounded = |private: &Vec<String>| {
             AddressPolicy::new(Reach::Public)
-                .allowing(private.iter().chain(&args.allowed_addresses))
-                .allowing_services(&args.own_services)
+                .allowing(private.iter().chain(&settings.allowed_addresses))
+                .allowing_services(&settings.own_services)
         };
         Self {
-            policy: AddressPolicy::new(Reach::Internal).allowing(&args.allowed_addresses),
-            endpoints: args.private_endpoints.as_ref().map(bounded),
-            extra_ca_file: args.extra_ca_file.clone(),
-            ignores_proxy: args.ignores_proxy,
+            policy: AddressPolicy::new(Reach::Internal).allowing(&settings.allowed_addresses),
+            endpoints: settings.private_endpoints.as_ref().map(bounded),
+            extra_ca_file: settings.extra_ca_file.clone(),
+            ignores_proxy: settings.ignores_proxy,
             pools: 1,
         }
     }

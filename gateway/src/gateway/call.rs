@@ -9,6 +9,7 @@ use super::{Gateway, OUTAGE_MEMORY, Outcome, UNKNOWN_OUTCOME, present};
 use crate::access::{Access, Verdict};
 use crate::backend::SendError;
 use crate::caller::Caller;
+use crate::log_target;
 use crate::memory::MESSAGES;
 use crate::record::{Called, Ending, OVERLOAD_REFUSALS, Record};
 
@@ -123,7 +124,7 @@ impl Gateway {
 }
 
 pub(super) fn failure(tool: &Tool, backend: &str, error: &SendError) -> Failure {
-    tracing::warn!(tool = tool.name(), backend, %error, "call failed");
+    tracing::warn!(target: log_target::CALL, tool = tool.name(), backend, %error, "call failed");
     let is_write = !tool.is_read_only();
     let advice = match error {
         SendError::TimedOut(_) | SendError::Broken(_) if is_write => UNKNOWN_OUTCOME,

@@ -10,6 +10,7 @@ use toolquay_compiler::{Picked, Tool, ToolResult};
 
 use super::{Gateway, Outcome, UNKNOWN_OUTCOME};
 use crate::backend::{Handling, Received};
+use crate::log_target;
 
 /// A reply up to this size takes about a millisecond, which is not worth two changes of thread.
 const SHORT: usize = 128 << 10;
@@ -61,7 +62,12 @@ impl Gateway {
         let presented =
             task.await.map(|(received, result)| Outcome::Presented(tool, received, result));
         presented.unwrap_or_else(|error| {
-            tracing::error!(tool = tool.name(), %error, "could not make a result of the reply");
+            tracing::error!(
+                target: log_target::PRESENT,
+                tool = tool.name(),
+                %error,
+                "could not make a result of the reply"
+            );
             Outcome::Failed("The backend answered, but its reply could not be read.".into())
         })
     }

@@ -12,49 +12,49 @@ use toolquay_compiler::{did_you_mean, text};
 use toolquay_crds::KeyRef;
 use toolquay_oauth::Secrets;
 
-use super::files::read_file;
-use crate::cli::ProfileArgs;
+use crate::files::read_file;
 
-pub(crate) struct Mounts {
+/// The values of a profile's Secrets and ConfigMaps. A server follows changes to their files.
+pub struct Mounts {
     secrets: ArcSwap<HashMap<KeyRef, Bytes>>,
     config_maps: HashMap<KeyRef, Bytes>,
-    secrets_dir: Option<PathBuf>,
-    config_maps_dir: Option<PathBuf>,
-    /// The directory of the profile's file.
-    pub(super) beside: PathBuf,
+    pub(crate) directories: MountDirectories,
     /// Each file that was asked for, as it was last seen.
     watched: RwLock<HashMap<PathBuf, Result<Bytes, String>>>,
 }
 
+/// The directories that hold the Secrets and ConfigMaps that are in no manifest.
+pub struct MountDirectories {
+    /// It holds Secrets, as `NAME/KEY`.
+    pub secrets: Option<PathBuf>,
+    /// It holds ConfigMaps, as `NAME/KEY`. Without it, a key is a file in the profile's directory.
+    pub config_maps: Option<PathBuf>,
+    /// The directory of the profile's file.
+    pub profile: PathBuf,
+}
+
 /// Where the value of a key is.
-pub(super) enum Place {
+pub(crate) enum Place {
     Manifest(Bytes),
     File(PathBuf),
 }
 
 impl Mounts {
-    pub(super) fn new(
+    /// The values that are given here take precedence over the files in `directories`.
+    pub fn new(
         secrets: HashMap<KeyRef, Bytes>,
         config_maps: HashMap<KeyRef, Bytes>,
-        beside: PathBuf,
-        args: &ProfileArgs,
+        directories: MountDirectories,
     ) -> Self {
-        let (secrets_dir, config_maps_dir) =
-            (args.secrets_dir.clone(), args.config_maps_dir.clone());
-        Self {
-            secrets: ArcSwap::from_pointee(secrets),
-            config_maps,
-            secrets_dir,
-            config_maps_dir,
-            beside,
-            watched: RwLock::default(),
-        }
+        let secrets = ArcSwap::from_pointee(secrets);
+        Self { secrets, config_maps, directories, watched: RwLock::default() }
     }
 
     /// The current value of a Secret's key, without the line break that editors and `echo` add.
-    pub(crate) fn secret(&self, key: &KeyRef) -> anyhow::Result<SecretString> {
+    pub fn secret(&self, key: &KeyRef) -> anyhow::Result<SecretString> {
         let read = || {
-            let place = match (in_manifests(&self.secrets.load(), key)?, &self.secrets_dir) {
+            let place = match (in_manifests(&self.secrets.load(), key)?, &self.directories.secrets)
+            {
                 (Some(place), _) => place,
                 (None, Some(directory)) => mounted(directory, key)?,
                 (None, None) => bail!("no manifest holds it, and there is no --secrets-dir"),
@@ -71,8 +71,9 @@ impl Mounts {
         Secrets::new(move |key| mounts.secret(key).ok())
     }
 
-    pub(super) fn give(&self, key: KeyRef, value: &str) {
-        let mut secrets = self.given_secrets();
+    /// Sets a key of a Secret, as if a manifest held it.
+    pub fn insert_secret(&self, key: KeyRef, value: &str) {
+        let mut secrets = self.inline_secrets();
         secrets.insert(key, value.to_owned().into());
         self.secrets.store(secrets.into());
     }
@@ -84,8 +85,8 @@ impl Mounts {
         self.refresh();
     }
 
-    /// The Secret keys that came with the profile.
-    pub(crate) fn given_secrets(&self) -> HashMap<KeyRef, Bytes> {
+    /// The Secret keys that are held in memory, and not read from a directory.
+    pub fn inline_secrets(&self) -> HashMap<KeyRef, Bytes> {
         HashMap::clone(&self.secrets.load())
     }
 
@@ -94,13 +95,13 @@ impl Mounts {
         self.read(self.find_config(key)?)
     }
 
-    pub(super) fn find_config(&self, key: &KeyRef) -> anyhow::Result<Place> {
+    pub(crate) fn find_config(&self, key: &KeyRef) -> anyhow::Result<Place> {
         let found = in_manifests(&self.config_maps, key)
             .with_context(|| format!("ConfigMap {}", key.name))?;
-        match (found, &self.config_maps_dir) {
+        match (found, &self.directories.config_maps) {
             (Some(place), _) => Ok(place),
             (None, Some(directory)) => mounted(directory, key),
-            (None, None) => Ok(Place::File(self.beside.join(&key.key))),
+            (None, None) => Ok(Place::File(self.directories.profile.join(&key.key))),
         }
     }
 

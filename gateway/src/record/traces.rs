@@ -20,17 +20,10 @@ use tokio::runtime::Handle;
 use toolquay_net::{Egress, LastingClient};
 
 use super::{Called, Ending};
-use crate::caller::Caller;
+use crate::caller::{Caller, TraceContext};
+use crate::log_target;
 
 const EXPORT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// What one JSON-RPC request says about its trace.
-#[derive(Clone, Default)]
-pub(crate) struct TraceContext {
-    pub(crate) id: String,
-    pub(crate) traceparent: Option<String>,
-    pub(crate) tracestate: Option<String>,
-}
 
 impl Extractor for TraceContext {
     fn get(&self, key: &str) -> Option<&str> {
@@ -224,7 +217,12 @@ impl SpanExporter for OnRuntime {
         })
         .await;
         // The SDK's own message may quote the endpoint, and a password in it.
-        exported.inspect_err(|_| tracing::warn!("the OTLP endpoint did not take a batch of spans"))
+        exported.inspect_err(|_| {
+            tracing::warn!(
+                target: log_target::TRACES,
+                "the OTLP endpoint did not take a batch of spans"
+            );
+        })
     }
 
     fn set_resource(&mut self, resource: &Resource) {

@@ -19,8 +19,8 @@ use super::page::Page;
 use super::streamable::Endpoint;
 use super::{operations, sse};
 use crate::address::Address;
-use crate::cli::{ServingArgs, Transport};
 use crate::gateway::Gateway;
+use crate::settings::{ServerSettings, Transport};
 use crate::watch::SUSPENDED;
 
 /// The port for clients, and that for operators.
@@ -81,15 +81,15 @@ impl Site {
 }
 
 impl Ports {
-    pub(crate) async fn bind(args: &ServingArgs) -> anyhow::Result<Self> {
+    pub(crate) async fn bind(settings: &ServerSettings) -> anyhow::Result<Self> {
         let bind = async |port, flag| {
-            let host = args.host.trim_matches(['[', ']']);
+            let host = settings.host.trim_matches(['[', ']']);
             TcpListener::bind((host, port)).await.with_context(|| {
-                format!("cannot listen on {}:{port} (see --host and {flag})", args.host)
+                format!("cannot listen on {}:{port} (see --host and {flag})", settings.host)
             })
         };
-        let listener = bind(args.port, "--port").await?;
-        let operations = match args.metrics_port {
+        let listener = bind(settings.port, "--port").await?;
+        let operations = match settings.metrics_port {
             Some(port) => Some(bind(port, "--metrics-port").await?),
             None => None,
         };
@@ -102,19 +102,19 @@ impl Server {
         gateway: Arc<Gateway>,
         ports: Ports,
         reached @ Address { prefix, public }: &Address,
-        args: &ServingArgs,
+        settings: &ServerSettings,
     ) -> anyhow::Result<Self> {
         let address = ports.local;
-        let shutdown = Shutdown::on_signal(Duration::from_secs(args.drain_delay_seconds))?;
+        let shutdown = Shutdown::on_signal(settings.drain_delay)?;
 
-        let is_sse = args.transport == Transport::Sse;
+        let is_sse = settings.transport == Transport::Sse;
         let path = format!("{prefix}/{}", if is_sse { "sse" } else { "mcp" });
         let mut others = Router::new();
         if is_sse {
             others = others.merge(sse::routes(
                 gateway.clone(),
                 prefix,
-                args.max_request_bytes,
+                settings.max_request_bytes,
                 shutdown.closing.clone(),
             ));
         }
@@ -124,13 +124,14 @@ impl Server {
                 .and_then(|url| url.path().trim_end_matches('/').strip_suffix(prefix));
             others = others.merge(behind_proxy(sign_in.router(), outer.unwrap_or_default()));
         }
-        let guard = Guard::new(address.ip(), &args.allowed_hosts, args.allowed_origins.clone())?;
+        let guard =
+            Guard::new(address.ip(), &settings.allowed_hosts, settings.allowed_origins.clone())?;
         let site = Site {
             guard: guard.known_as(public.as_ref()),
             signs_in: gateway.services.sign_in.is_some(),
             shutdown,
             mcp_path: (!is_sse).then(|| path.clone()),
-            endpoint: Endpoint { gateway, max_request_bytes: args.max_request_bytes },
+            endpoint: Endpoint { gateway, max_request_bytes: settings.max_request_bytes },
             page: Page::new(reached, is_sse),
             others,
         };

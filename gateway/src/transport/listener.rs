@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::connection::{self, Peer};
+use crate::log_target;
 use crate::memory::{self, MESSAGES};
 use crate::record::OVERLOAD_REFUSALS;
 
@@ -47,7 +48,7 @@ impl Shutdown {
                 _ = terminate.recv() => delay,
                 _ = interrupt.recv() => Duration::ZERO,
             };
-            tracing::info!("stopping");
+            tracing::info!(target: log_target::LISTENER, "stopping");
             draining.cancel();
             tokio::time::sleep(delay).await;
             closing.cancel();
@@ -94,6 +95,10 @@ pub(super) async fn serve<H, F>(
     drop(listener);
     connections.close();
     if tokio::time::timeout(grace, connections.wait()).await.is_err() {
-        tracing::warn!(connections = connections.len(), "stopped with requests under way");
+        tracing::warn!(
+            target: log_target::LISTENER,
+            connections = connections.len(),
+            "stopped with requests under way"
+        );
     }
 }

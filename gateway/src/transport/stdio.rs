@@ -15,6 +15,7 @@ use super::session::{self, READ_AHEAD};
 use crate::budget::Account;
 use crate::caller::Caller;
 use crate::gateway::Gateway;
+use crate::log_target;
 use crate::mcp::{Answer, Ids};
 
 /// Serves until the input ends and all of it is answered, or nobody is left to read the answers.
@@ -29,8 +30,9 @@ pub(crate) async fn serve(gateway: Arc<Gateway>, max_request_bytes: usize) -> an
         let refuse = |refusal| {
             refusals.upgrade().is_some_and(|output| output.blocking_send(refusal).is_ok())
         };
-        read(&messages, refuse, max_request_bytes)
-            .inspect_err(|error| tracing::error!(%error, "cannot read standard input"))
+        read(&messages, refuse, max_request_bytes).inspect_err(|error| {
+            tracing::error!(target: log_target::STDIO, %error, "cannot read standard input");
+        })
     });
     let writer = tokio::task::spawn_blocking(move || write(answers));
     let client_gone = async {

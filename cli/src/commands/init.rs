@@ -1,0 +1,211 @@
+//! `toolquay init`: commented manifests for a document, ready to serve and to apply.
+
+mod credential;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, ensure};
+use askama::Template;
+use clap::Args;
+use toolquay_compiler::{Catalog, Document, slug};
+use toolquay_crds::{HttpUrl, KeyRef};
+use toolquay_gateway::{NetworkSettings, Profile, download_document, read_document};
+
+use self::credential::Credential;
+use super::manifests::{
+    Data, File, Kind, MAX_GZIP_BYTES, MAX_PLAIN_BYTES, apply_command, shell_word, write,
+};
+use crate::args::path_prefix;
+use crate::profile;
+use crate::terminal::{self, visible};
+
+#[derive(Args)]
+pub(crate) struct InitArgs {
+    /// The OpenAPI document: a file or a URL
+    document: String,
+    /// Where the API is, such as https://api.example.com
+    #[arg(long, value_name = "URL")]
+    endpoint: HttpUrl,
+    /// The name of the profile [default: from the document's title]
+    #[arg(long)]
+    name: Option<String>,
+    /// The directory to write [default: the name]
+    #[arg(long, short, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Select the operations that write too
+    #[arg(long)]
+    allow_writes: bool,
+    /// Select only the operations with this tag; may be repeated
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
+    /// The document's security scheme to use, or none [default: the most suitable]
+    #[arg(long, value_name = "NAME")]
+    security_scheme: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "profile.yaml", escape = "none")]
+struct Manifests<'a> {
+    args: &'a InitArgs,
+    name: &'a str,
+    instructions: String,
+    url: Option<HttpUrl>,
+    credential: Option<Credential>,
+    /// Where the copy of the document is, unless it is downloaded.
+    copy: Option<KeyRef>,
+    searches: bool,
+    digest: String,
+}
+
+/// A YAML scalar that is this text, whatever it holds.
+fn quoted(text: impl ToString) -> String {
+    let text = text.to_string();
+    let is_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    match serde_saphyr::to_string(&text) {
+        Ok(plain) if is_word => plain.trim_end().to_owned(),
+        _ => serde_json::Value::from(visible(&text)).to_string(),
+    }
+}
+
+impl Manifests<'_> {
+    /// Reads back what it would write, so that only manifests that load are written.
+    fn profile(&self) -> anyhow::Result<Profile> {
+        profile::from_manifests("profile.yaml", self.render()?)
+    }
+}
+
+pub(crate) async fn run(args: &InitArgs, network: &NetworkSettings) -> anyhow::Result<()> {
+    let progress = terminal::progress("Reading the document");
+    let url: Option<HttpUrl> = match args.document.contains("://") {
+        true => Some(args.document.parse().context("the document's URL")?),
+        false => None,
+    };
+    let mut whole = profile::of_document(&args.endpoint)?;
+    let documents = [match &url {
+        Some(url) => download_document(&whole, &whole.spec.backends[0], url, network).await?,
+        None => read_document(args.document.as_ref())?,
+    }];
+
+    progress.set_message("Compiling the tools");
+    let title = documents[0].title().filter(|title| !title.trim().is_empty());
+    let title = title.as_deref().unwrap_or("the API");
+    let name = &args.name.clone().unwrap_or_else(|| name_for(title));
+    ensure!(
+        path_prefix(name).is_ok_and(|it| it == *name)
+            && name.starts_with(char::is_alphabetic)
+            && name.len() <= MAX_NAME,
+        "--name: expected up to {MAX_NAME} of a-z, 0-9 and -, starting with a letter"
+    );
+    let mut manifests = Manifests {
+        args,
+        name,
+        instructions: format!("Tools for {title}."),
+        url,
+        credential: Credential::choose(&documents[0], args)?,
+        copy: Some(KeyRef { name: name.clone(), key: "openapi.json".into() }),
+        searches: false,
+        digest: String::new(),
+    };
+    let mut profile = manifests.profile()?;
+    let hint =
+        if args.allow_writes { "" } else { " (without --allow-writes, only GET is selected)" };
+    let mut catalog = profile.compile(&documents).map_err(|error| anyhow!("{error:#}{hint}"))?;
+    if catalog.tokens() > profile.spec.catalog.token_budget() {
+        manifests.searches = true;
+        profile = manifests.profile()?;
+        catalog = profile.compile(&documents)?;
+    }
+    manifests.digest = catalog.digest(0);
+
+    progress.set_message("Packing the document");
+    let directory = args.out.clone().unwrap_or_else(|| name.into());
+    let copy = copy(&mut whole, &profile, &catalog, &documents, manifests.url.is_some())?;
+    drop(progress);
+    let mut files = Vec::new();
+    manifests.copy = None;
+    if let Some((data, note)) = copy {
+        note.into_iter().for_each(|note| terminal::report(format!("note: {note}")));
+        let (key, file) =
+            data.into_file(&format!("{name}-openapi"), directory.join("openapi.yaml"))?;
+        files.push(file);
+        manifests.copy = Some(key);
+    }
+    let text = manifests.render()? + "\n";
+    files.push(File { path: directory.join("profile.yaml"), text, kind: Kind::Plain });
+    super::report_warnings(&profile);
+    write(&directory, &files)?;
+
+    let apply = apply_command(&files);
+    Ok(terminal::print(next_steps(&manifests, &catalog, &shell_word(&directory), apply))?)
+}
+
+fn next_steps(
+    manifests: &Manifests<'_>,
+    catalog: &Catalog,
+    directory: &str,
+    apply: &str,
+) -> String {
+    let (count, tokens) = (catalog.tools().len(), catalog.tokens());
+    let kind = if manifests.args.allow_writes { "" } else { ", read-only" };
+    let found = if manifests.searches { ", found by search" } else { "" };
+    let (credential, secrets) = match &manifests.credential {
+        Some(it) => (it.instructions(manifests.name).join("\n") + "\n\n", " --secrets-dir secrets"),
+        None => Default::default(),
+    };
+    format!(
+        "
+Tools: {count}{kind}{found}. The list takes about {tokens} tokens.
+
+{credential}List the tools:  toolquay tools -f {directory}
+Serve them:      toolquay -f {directory}{secrets}
+Apply them:      {apply} -f {directory}"
+    )
+}
+
+/// Leaves room for the suffixes of the objects that are named after a profile.
+const MAX_NAME: usize = 40;
+
+/// `gitea` for "Gitea API".
+fn name_for(title: &str) -> String {
+    let words = slug(title).to_lowercase();
+    let telling = |word: &&str| {
+        !["api", "apis", "openapi", "rest", "swagger", "the", "web"].contains(word)
+            && word.trim_start_matches('v').parse::<u64>().is_err()
+    };
+    let mut name = words.split('_').filter(telling).take(3).collect::<Vec<_>>().join("-");
+    name.truncate(MAX_NAME);
+    let name = name.trim_start_matches(|c: char| !c.is_alphabetic()).trim_end_matches('-');
+    if name.is_empty() { "api" } else { name }.to_owned()
+}
+
+/// The fullest copy of the document that fits a ConfigMap, and what it lacks. A copy works on any
+/// cluster, whatever its operator may download. None means that the URL has to serve.
+fn copy(
+    whole: &mut Profile,
+    profile: &Profile,
+    catalog: &Catalog,
+    documents: &[Document],
+    has_url: bool,
+) -> anyhow::Result<Option<(Data, Option<&'static str>)>> {
+    let cut = |profile: &Profile, catalog: &Catalog| {
+        let mut cut = catalog.cut_down(&profile.spec, &profile.sources(documents));
+        Data::new(cut.backends.swap_remove(0).openapi.inline.unwrap_or_default().as_bytes())
+    };
+    let data = Data::new(documents[0].json())?;
+    if data.len() <= MAX_PLAIN_BYTES || has_url {
+        return Ok((data.len() <= MAX_PLAIN_BYTES).then_some((data, None)));
+    }
+    let everything = whole.compile(documents)?;
+    let note =
+        "the document is large, so its copy leaves out what no tool needs, such as responses";
+    let data = cut(whole, &everything)?;
+    if data.len() <= MAX_GZIP_BYTES {
+        return Ok(Some((data, Some(note))));
+    }
+    let data = cut(profile, catalog)?;
+    ensure!(
+        data.len() <= MAX_GZIP_BYTES,
+        "the selected operations do not fit a ConfigMap; select fewer with --tag, or give the document's URL"
+    );
+    Ok(Some((data, Some("the document is large, so its copy holds the selected operations only"))))
+}

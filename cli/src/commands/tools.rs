@@ -1,0 +1,120 @@
+//! `toolquay tools`: what a profile serves.
+
+use std::io::{self, Write};
+
+use clap::Args;
+use serde_json::{Value, json};
+use toolquay_compiler::{Catalog, Tool};
+use toolquay_gateway::{Access, NetworkSettings, Profile};
+
+use crate::args::{AsArgs, ProfileArgs};
+use crate::terminal::{self, BOLD, DIM, GREEN, PLAIN, YELLOW, visible};
+
+#[derive(Args)]
+pub(crate) struct ToolsArgs {
+    /// Print one JSON object, with tools (as in tools/list), unlisted (those that only search
+    /// finds), tokens, digests, allowedBy and skipped
+    #[arg(long)]
+    json: bool,
+    /// Show the tools that search_tools finds for these words, best first
+    #[arg(long, value_name = "QUERY", conflicts_with = "json")]
+    search: Option<String>,
+    #[command(flatten)]
+    caller: AsArgs,
+    #[command(flatten)]
+    profile: ProfileArgs,
+}
+
+/// A profile's tools, as one caller sees them.
+struct View<'a> {
+    profile: &'a Profile,
+    catalog: &'a Catalog,
+    access: Access<'a>,
+}
+
+pub(crate) async fn run(args: &ToolsArgs, network: &NetworkSettings) -> anyhow::Result<()> {
+    let (profile, catalog) = &super::load(&args.profile, network).await?;
+    let caller = args.caller.principal(&profile.spec)?;
+    let access = Access::new(&profile.spec, catalog, caller.as_deref());
+    let view = View { profile, catalog, access };
+    if args.json {
+        return Ok(terminal::print(view.json())?);
+    }
+    let mut out = terminal::stdout();
+    if let Some(query) = &args.search {
+        anyhow::ensure!(!catalog.fixed_tools().is_empty(), "--search needs catalog.mode: Search");
+        view.table(&mut out, catalog.search(query).filter(|tool| view.shows(tool)).take(10))?;
+    } else {
+        view.table(&mut out, view.tools())?;
+        view.summary(&mut out)?;
+    }
+    Ok(out.flush()?)
+}
+
+impl<'a> View<'a> {
+    fn shows(&self, tool: &Tool) -> bool {
+        self.catalog.position(tool.name()).is_some_and(|position| self.access.shows(position))
+    }
+
+    fn tools(&self) -> impl Iterator<Item = &'a Tool> {
+        self.catalog.tools().iter().filter(|tool| self.shows(tool))
+    }
+
+    fn allowed_by(&self, tool: &Tool) -> Option<String> {
+        self.access.reason(self.access.verdict(self.catalog.position(tool.name())?))
+    }
+
+    fn digests(&self) -> impl Iterator<Item = (&str, String)> {
+        let backends = self.profile.spec.backends.iter().enumerate();
+        backends.map(|(index, backend)| (backend.name.as_str(), self.catalog.digest(index)))
+    }
+
+    fn json(&self) -> String {
+        let listed: Vec<&str> = self.catalog.definitions(|| self.tools()).collect();
+        let unlisted = self.tools().filter(|tool| !tool.is_listed()).map(Tool::definition);
+        let rules = self.tools().filter_map(|tool| Some((tool.name(), self.allowed_by(tool)?)));
+        format!(
+            r#"{{"tools":[{}],"unlisted":[{}],"tokens":{},"digests":{},"allowedBy":{},"skipped":{}}}"#,
+            listed.join(","),
+            unlisted.collect::<Vec<_>>().join(","),
+            self.catalog.tokens_of(|| self.tools()),
+            self.digests().collect::<Value>(),
+            rules.collect::<Value>(),
+            json!(self.catalog.skipped()),
+        )
+    }
+
+    fn table(&self, out: &mut impl Write, tools: impl Iterator<Item = &'a Tool>) -> io::Result<()> {
+        let row = |tool: &Tool| {
+            [
+                (PLAIN, tool.name().to_owned()),
+                (PLAIN, tool.tokens().to_string()),
+                (DIM, self.profile.spec.backends[tool.backend()].name.clone()),
+                (PLAIN, self.allowed_by(tool).unwrap_or_default()),
+                (if tool.is_read_only() { GREEN } else { YELLOW }, tool.operation()),
+            ]
+        };
+        terminal::table(
+            out,
+            ["TOOL", "TOKENS", "BACKEND", "ALLOWED BY", "OPERATION"],
+            tools.map(row),
+        )
+    }
+
+    fn summary(&self, out: &mut impl Write) -> io::Result<()> {
+        let found = match self.tools().filter(|tool| !tool.is_listed()).count() {
+            0 => String::new(),
+            count => format!(" ({count} found by search)"),
+        };
+        let (count, tokens) = (self.tools().count(), self.catalog.tokens_of(|| self.tools()));
+        let noun = if count == 1 { "tool" } else { "tools" };
+        writeln!(out, "\n{BOLD}{count} {noun}{found}, about {tokens} tokens{BOLD:#}")?;
+        for (backend, digest) in self.digests() {
+            writeln!(out, "{DIM}digest of {}:{DIM:#} {digest}", visible(backend))?;
+        }
+        self.catalog.skipped().iter().try_for_each(|skipped| {
+            let text = format!("{} {}: {}", skipped.backend, skipped.operation, skipped.reason);
+            writeln!(out, "{YELLOW}skipped:{YELLOW:#} {}", visible(&text))
+        })
+    }
+}

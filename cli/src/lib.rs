@@ -1,0 +1,44 @@
+//! The `toolquay` command: its arguments, its commands, and the files that it reads and writes.
+//! The serving itself is in `toolquay-gateway`.
+//!
+//! This is a library only so that the fuzzers can reach its readers. The interface that is kept
+//! stable is the command.
+
+mod args;
+mod command_line;
+mod commands;
+mod dotenv;
+mod logging;
+mod profile;
+#[doc(hidden)]
+pub mod readers;
+mod terminal;
+
+use std::process::ExitCode;
+
+use tokio::runtime::{Builder, Runtime};
+
+/// Each worker keeps a heap of its own, and a pod without a CPU limit sees every core of its node.
+const MAX_WORKERS: usize = 4;
+
+/// Does what the command line says.
+pub fn run() -> anyhow::Result<ExitCode> {
+    let cli = command_line::Cli::read()?;
+    let runtime = runtime()?;
+    let outcome = runtime.block_on(cli.run());
+    runtime.shutdown_background();
+    outcome
+}
+
+/// A runtime for the cores that this process may use, which a container's CPU limit bounds.
+fn runtime() -> std::io::Result<Runtime> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    if std::env::var_os("TOKIO_WORKER_THREADS").is_some() {
+        return Builder::new_multi_thread().enable_all().build();
+    }
+    match cores.min(MAX_WORKERS) {
+        // On one core, threads would only add hand-overs.
+        1 => Builder::new_current_thread().enable_all().build(),
+        workers => Builder::new_multi_thread().worker_threads(workers).enable_all().build(),
+    }
+}

@@ -1,0 +1,52 @@
+//! Reads a profile from manifests, or converts it from a JSON profile.
+
+mod fields;
+mod files;
+mod json;
+mod manifests;
+mod settings;
+
+use anyhow::bail;
+use bytes::Bytes;
+use serde_json::json;
+use toolquay_crds::{API_VERSION, HttpUrl};
+use toolquay_gateway::Profile;
+
+use crate::args::ProfileArgs;
+
+/// Reads the profile that the settings name.
+pub(crate) fn load(args: &ProfileArgs) -> anyhow::Result<Profile> {
+    let mut profile = match (&args.profile_base_path, &args.profile_id) {
+        _ if !args.files.is_empty() => manifests::profile(files::read(args)?, args)?,
+        (Some(directory), Some(id)) => json::read(directory, id, args)?,
+        (None, None) => bail!(
+            "no profile: give manifests with -f PATH, or a JSON profile with --profile-base-path \
+             and --profile-id. `toolquay demo` needs neither"
+        ),
+        _ => bail!("a JSON profile needs both --profile-base-path and --profile-id"),
+    };
+    settings::apply(&mut profile, args)?;
+    profile.check()?;
+    Ok(profile)
+}
+
+/// Reads a profile that needs no other file.
+pub(crate) fn from_manifests(name: &str, text: impl Into<Bytes>) -> anyhow::Result<Profile> {
+    let profile = manifests::profile(vec![(name.into(), text.into())], &ProfileArgs::default())?;
+    profile.check().map(|()| profile)
+}
+
+/// Converts a JSON profile, without applying any settings to it.
+pub(crate) fn from_json(id: &str, text: Bytes) -> anyhow::Result<Profile> {
+    let profile = json::profile(text, id.into(), id, &ProfileArgs::default())?;
+    profile.check().map(|()| profile)
+}
+
+/// Makes a profile that selects every operation of one document, which the caller supplies.
+pub(crate) fn of_document(endpoint: &HttpUrl) -> anyhow::Result<Profile> {
+    let backend =
+        json!({"name": "api", "endpoint": endpoint, "openapi": {"inline": ""}, "include": [{}]});
+    let spec = json!({"backends": [backend], "catalog": {"tokenBudget": u32::MAX}});
+    let manifest = json!({"apiVersion": API_VERSION, "kind": "McpProfile", "metadata": {"name": "api"}, "spec": spec});
+    from_manifests("the document", manifest.to_string())
+}

@@ -1,0 +1,114 @@
+//! Gets the OpenAPI document of each backend.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use toolquay_compiler::{Document, compile, did_you_mean};
+use toolquay_crds::{Backend, HttpUrl};
+
+use crate::backend::{Network, download};
+use crate::files::read_file;
+use crate::profile::{Place, Profile};
+use crate::settings::NetworkSettings;
+
+/// Gets one document for each backend, in their order. Each of the `overrides` names a backend, and
+/// a file to read in place of the source that the profile gives.
+pub async fn load_documents(
+    profile: &Profile,
+    overrides: &[(String, PathBuf)],
+    network: &NetworkSettings,
+) -> anyhow::Result<Vec<Document>> {
+    let names = || profile.spec.backends.iter().map(|backend| &backend.name);
+    if let Some((name, _)) = overrides.iter().find(|(name, _)| !names().any(|known| known == name))
+    {
+        bail!("--document: the profile has no backend {name}{}", did_you_mean(name, names()));
+    }
+    let documents = profile.spec.backends.iter().enumerate().map(|(index, backend)| async move {
+        let document = match overrides.iter().find(|(name, _)| *name == backend.name) {
+            Some((_, file)) => from_file(file, &profile.mounts.directories.profile),
+            None => document(profile, backend, network).await,
+        };
+        document.with_context(|| profile.locate_backend(index, "openapi"))
+    });
+    let mut documents = futures::future::try_join_all(documents).await?;
+
+    // A stored copy is used while its tools match the pinned digest. Otherwise the URL is fetched.
+    let is_given = |backend: &Backend| overrides.iter().any(|(name, _)| *name == backend.name);
+    for (index, backend) in profile.spec.backends.iter().enumerate() {
+        let source = &backend.openapi;
+        let Some(url) = source.copy().and(source.url.as_ref()).filter(|_| !is_given(backend))
+        else {
+            continue;
+        };
+        let digest =
+            compile(&profile.spec, &profile.sources(&documents)).map(|it| it.digest(index));
+        if digest.ok() != source.digest {
+            let place = || {
+                format!("{}: the copy has another digest", profile.locate_backend(index, "openapi"))
+            };
+            documents[index] =
+                download_document(profile, backend, url, network).await.with_context(place)?;
+        }
+    }
+    Ok(documents)
+}
+
+async fn document(
+    profile: &Profile,
+    backend: &Backend,
+    network: &NetworkSettings,
+) -> anyhow::Result<Document> {
+    let source = &backend.openapi;
+    if let Some(key) = &source.config_map_key_ref {
+        return match profile.mounts.find_config(key)? {
+            Place::Manifest(bytes) => Document::parse(bytes)
+                .with_context(|| format!("ConfigMap {}, key {}", key.name, key.key)),
+            Place::File(path) => from_file(&path, &profile.mounts.directories.profile),
+        };
+    }
+    if let Some(url) = &source.url {
+        return download_document(profile, backend, url, network).await;
+    }
+    Ok(Document::parse(source.inline.clone().unwrap_or_default())?)
+}
+
+/// Downloads a document. The backend's credential goes only to an origin that it allows.
+pub async fn download_document(
+    profile: &Profile,
+    backend: &Backend,
+    url: &HttpUrl,
+    network: &NetworkSettings,
+) -> anyhow::Result<Document> {
+    let bytes = download(profile, backend, url, &Network::new(network)).await?;
+    Document::parse(bytes)
+        .map_err(|error| anyhow::anyhow!("the downloaded document: {}", error.without_content()))
+}
+
+/// Reads a document that belongs to no profile.
+pub fn read_document(path: &Path) -> anyhow::Result<Document> {
+    from_file(path, path.parent().unwrap_or(path))
+}
+
+/// Reads a document whose references may name files in the profile's directory or, if it lies
+/// outside that, in its own.
+fn from_file(path: &Path, profile_directory: &Path) -> anyhow::Result<Document> {
+    let bytes = read_file(path)?;
+    let real = |directory: &Path| Path::new(".").join(directory).canonicalize().unwrap_or_default();
+    let own = real(path.parent().unwrap_or(path));
+    let root = Some(real(profile_directory))
+        .filter(|root| own.starts_with(root))
+        .unwrap_or_else(|| own.clone());
+    let relative =
+        own.strip_prefix(&root).unwrap_or(&own).join(path.file_name().unwrap_or_default());
+    let sibling = |name: &str| {
+        // A link may not lead out of the directory either.
+        let target = root
+            .join(name)
+            .canonicalize()
+            .ok()
+            .filter(|target| target.starts_with(&root) && target.is_file())?;
+        read_file(&target).ok()
+    };
+    Document::parse_with_siblings(&relative.to_string_lossy(), bytes, sibling)
+        .with_context(|| path.display().to_string())
+}

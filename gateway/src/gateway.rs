@@ -3,6 +3,7 @@
 mod admission;
 mod call;
 mod present;
+mod reloads;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
@@ -14,6 +15,7 @@ use toolquay_compiler::{Catalog, Picked, Tool, ToolResult};
 use toolquay_crds::NameRef;
 
 use self::admission::Capacity;
+pub(crate) use self::reloads::{Reloads, SUSPENDED};
 use crate::backend::{Backend, Network, Received, Surroundings};
 use crate::budget::Lease;
 use crate::log_target;
@@ -35,6 +37,8 @@ pub(crate) struct Gateway {
     pub(crate) name: String,
     pub(crate) profile: Profile,
     pub(crate) services: Services,
+    /// `None` unless the profile's files are watched.
+    pub(crate) reloads: Option<Reloads>,
     pub(crate) catalog: Catalog,
     network: Network,
     backends: Vec<Slot>,
@@ -90,6 +94,7 @@ impl Gateway {
         catalog: Catalog,
         network: Network,
         services: Services,
+        reloads: Option<Reloads>,
     ) -> anyhow::Result<Arc<Self>> {
         catalog.unreviewed(&profile.spec).map_or(Ok(()), Err)?;
         let network = network.shared_by(&profile.spec.backends);
@@ -105,6 +110,7 @@ impl Gateway {
             name,
             profile,
             services,
+            reloads,
             catalog,
             network,
             backends,

@@ -28,7 +28,7 @@ pub async fn call_tool(
     caller: &Caller,
 ) -> anyhow::Result<Option<CallResult>> {
     let (network, services) = (Network::new(network), Services::default());
-    let gateway = Gateway::new(profile.name.clone(), profile, catalog, network, services)?;
+    let gateway = Gateway::new(profile.name.clone(), profile, catalog, network, services, None)?;
     let Some(target) = gateway.target(tool, caller) else { return Ok(None) };
     let outcome = gateway.invoke(target, arguments, caller).await;
     let result = outcome.result();

@@ -20,9 +20,8 @@ pub(crate) use self::ids::Ids;
 pub(crate) use self::through_rmcp::Reading;
 pub(crate) use self::tool_request::ToolRequest;
 use crate::caller::Caller;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, SUSPENDED};
 use crate::memory;
-use crate::watch::SUSPENDED;
 
 /// The most messages in one batch.
 const MAX_BATCH: usize = 100;

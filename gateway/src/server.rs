@@ -59,13 +59,11 @@ impl Server {
         if settings.transport != Transport::Stdio {
             address = address.bound_to(ports.insert(http::Ports::bind(settings).await?).local);
         }
-        let mut services =
+        let services =
             Services::start(&name, &profile, &catalog, settings, &address, &network).await?;
         let can_notify_clients = settings.transport != Transport::StreamableHttp;
-        let watcher;
-        (watcher, services.reloads) =
-            loader.is_some().then(|| Watcher::new(can_notify_clients)).unzip();
-        let gateway = Gateway::new(name, profile, catalog, network.clone(), services)?;
+        let (watcher, reloads) = loader.is_some().then(|| Watcher::new(can_notify_clients)).unzip();
+        let gateway = Gateway::new(name, profile, catalog, network.clone(), services, reloads)?;
         if let Some((watcher, loader)) = watcher.zip(loader) {
             let first = gateway.clone();
             let reloader = Reloader { first, loader, settings: settings.clone(), network };
@@ -131,8 +129,7 @@ impl<L: ProfileLoader> Reloader<L> {
         let services =
             Services::start(&name, &profile, &catalog, settings, &address, network).await?;
         profile.spec.auth = auth;
-        let (sign_in, reloads) = (first.services.sign_in.clone(), first.services.reloads.clone());
-        let mut services = Services { sign_in, reloads, ..services };
+        let mut services = Services { sign_in: first.services.sign_in.clone(), ..services };
         // Saving a file must not reset the rate limits. Redis keeps its counts by itself.
         let latest = first.reloaded();
         let latest = latest.as_deref().unwrap_or(first);
@@ -141,7 +138,8 @@ impl<L: ProfileLoader> Reloader<L> {
         {
             services.rate_limits = latest.services.rate_limits.clone();
         }
-        let next = Gateway::new(name, profile, catalog, network.clone(), services)?;
+        let reloads = first.reloads.clone();
+        let next = Gateway::new(name, profile, catalog, network.clone(), services, reloads)?;
         first.profile.mounts.take_secrets_of(&next.profile.mounts);
         Ok(next)
     }

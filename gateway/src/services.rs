@@ -17,7 +17,6 @@ use crate::profile::Profile;
 use crate::rate_limits::RateLimits;
 use crate::record::Recorder;
 use crate::settings::{ServerSettings, Transport};
-use crate::watch::Reloads;
 
 /// What a gateway has beside its backends. What is not used costs nothing.
 #[derive(Default)]
@@ -25,8 +24,6 @@ pub(crate) struct Services {
     pub(crate) sign_in: Option<Arc<SignIn>>,
     pub(crate) rate_limits: Arc<RateLimits>,
     pub(crate) recorder: Recorder,
-    /// With `--watch`.
-    pub(crate) reloads: Option<Reloads>,
 }
 
 impl Services {
@@ -56,7 +53,7 @@ impl Services {
             Arc::new(RateLimits::new(&profile.spec.rate_limits, redis.clone(), &profile.name));
         let recorder = Recorder::new(profile, catalog, server.metrics_port.is_some(), &egress)?;
         let Some(auth) = auth else {
-            return Ok(Self { sign_in: None, rate_limits, recorder, reloads: None });
+            return Ok(Self { sign_in: None, rate_limits, recorder });
         };
 
         for need in auth.secrets().iter().filter(|need| need.required) {
@@ -82,12 +79,7 @@ impl Services {
             outbound: egress,
             memory_limit: server.memory_limit,
         };
-        Ok(Self {
-            sign_in: Some(Arc::new(SignIn::new(auth, settings)?)),
-            rate_limits,
-            recorder,
-            reloads: None,
-        })
+        Ok(Self { sign_in: Some(Arc::new(SignIn::new(auth, settings)?)), rate_limits, recorder })
     }
 
     /// Finishes what an exit would lose.

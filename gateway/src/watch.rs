@@ -10,12 +10,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde_json::{Value, json};
-use tokio::sync::watch::{Receiver, Sender, channel};
+use tokio::sync::watch::{Sender, channel};
 use tokio::time::Instant;
 
 use crate::caller::Caller;
 use crate::files::files_changed;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, Reloads};
 use crate::log_target;
 use crate::mcp::Ids;
 use crate::profile::{Guards, Profile};
@@ -23,20 +23,9 @@ use crate::profile::{Guards, Profile};
 const POLL: Duration = Duration::from_millis(250);
 /// How long old guards may serve after a change, while files are written or a document downloads.
 const PATIENCE: Duration = Duration::from_secs(2);
-pub(crate) const SUSPENDED: &str =
-    "the profile's files have changed and could not be applied; see the server's log";
 /// How many one client may have at once. A further one is refused, as without `--watch`.
 const MAX_SUBSCRIPTIONS: usize = 16;
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
-
-/// The successors of a gateway.
-#[derive(Clone)]
-pub(crate) struct Reloads {
-    latest: Receiver<Option<Arc<Gateway>>>,
-    is_suspended: Arc<AtomicBool>,
-    /// Whether the transport has a connection on which to tell clients.
-    pub(crate) announces: bool,
-}
 
 /// A reload that failed.
 struct Failure {
@@ -49,18 +38,6 @@ struct Failure {
 pub(crate) struct Watcher {
     latest: Sender<Option<Arc<Gateway>>>,
     is_suspended: Arc<AtomicBool>,
-}
-
-impl Gateway {
-    /// The gateway that has taken this one's place, if any has.
-    pub(crate) fn reloaded(&self) -> Option<Arc<Self>> {
-        self.services.reloads.as_ref()?.latest.borrow().clone()
-    }
-
-    /// Whether it must answer nobody, since it might allow something that the files do not.
-    pub(crate) fn is_suspended(&self) -> bool {
-        self.services.reloads.as_ref().is_some_and(|it| it.is_suspended.load(Ordering::Acquire))
-    }
 }
 
 impl Watcher {
@@ -100,7 +77,8 @@ impl Watcher {
                 Ok((next, guards)) => {
                     self.publish(&current, &next);
                     self.suspend(false);
-                    tracing::info!(target: log_target::WATCH, tools = next.catalog.tools().len(), "reloaded");
+                    let tools = next.catalog.tools().len();
+                    tracing::info!(target: log_target::WATCH, tools, "reloaded");
                     (current, served) = (next, guards);
                 }
                 Err(Failure { error, is_safe }) => {
@@ -150,7 +128,10 @@ impl Watcher {
         let is_serving = !self.is_suspended.load(Ordering::Acquire);
         if is_serving && !read().is_ok_and(|profile| profile.guards() == *served) {
             self.suspend(true);
-            tracing::error!(target: log_target::WATCH, "the files keep changing; nothing is served until they have loaded");
+            tracing::error!(
+                target: log_target::WATCH,
+                "the files keep changing; nothing is served until they have loaded"
+            );
         }
     }
 
@@ -195,7 +176,7 @@ pub(crate) struct Announcer {
 
 impl Announcer {
     pub(crate) fn new(gateway: &Gateway) -> Self {
-        let mut reloads = gateway.services.reloads.clone();
+        let mut reloads = gateway.reloads.clone();
         reloads.iter_mut().for_each(|reloads| reloads.latest.mark_unchanged());
         Self { reloads, wanted: Vec::new() }
     }

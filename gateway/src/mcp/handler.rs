@@ -27,7 +27,7 @@ pub(crate) struct Handler {
 impl Handler {
     pub(crate) fn new(gateway: &Gateway) -> Self {
         let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
-        if gateway.services.reloads.as_ref().is_some_and(|reloads| reloads.announces) {
+        if gateway.reloads.as_ref().is_some_and(|reloads| reloads.announces) {
             info.capabilities.tools.iter_mut().for_each(|tools| tools.list_changed = Some(true));
         }
         info.server_info = Implementation::new(&gateway.name, env!("CARGO_PKG_VERSION"));

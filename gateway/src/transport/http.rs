@@ -19,9 +19,8 @@ use super::page::Page;
 use super::streamable::Endpoint;
 use super::{operations, sse};
 use crate::address::Address;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, SUSPENDED};
 use crate::settings::{ServerSettings, Transport};
-use crate::watch::SUSPENDED;
 
 /// The port for clients, and that for operators.
 pub(crate) struct Ports {

@@ -4,7 +4,6 @@
 #[cfg(test)]
 mod tests;
 
-use std::error::Error;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -169,28 +168,5 @@ where
             outbound.vet(url).await?;
             connector.oneshot(request).await
         })
-    }
-}
-
-/// The root cause of a failed request, without its URL, whose query may hold a key.
-pub fn describe(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(error.source(), |&cause| cause.source());
-    let cause = match causes.last() {
-        _ if error.is_timeout() => "timed out".to_owned(),
-        Some(cause) => in_plain_words(cause.to_string()),
-        None => "the request failed".to_owned(),
-    };
-    if error.proxy_url().is_some() { format!("at the proxy: {cause}") } else { cause }
-}
-
-/// Two common mistakes, of which rustls gives only the names of its variants.
-fn in_plain_words(cause: String) -> String {
-    if cause.contains("CaUsedAsEndEntity") {
-        "the server presents an authority's certificate as its own; issue it one with CA:FALSE"
-            .into()
-    } else if cause.contains("InvalidContentType") {
-        "the server does not speak TLS on this port; its URL may need http://".into()
-    } else {
-        cause
     }
 }

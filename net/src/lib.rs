@@ -5,11 +5,13 @@ mod address;
 mod body;
 mod client;
 mod egress;
+mod failure;
 mod proxy;
 mod resolver;
 
 pub use address::{AddressPolicy, Reach, Refused};
 pub use body::{ReadError, read_limited, read_within};
-pub use client::{InvalidCertificates, Outbound, describe};
+pub use client::{InvalidCertificates, Outbound};
 pub use egress::{Egress, LastingClient};
+pub use failure::describe;
 pub use proxy::InvalidProxy;

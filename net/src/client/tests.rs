@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::Reach;
+use crate::{Reach, describe};
 
 /// A server that answers with its name and the target of the request, and then closes.
 async fn server(name: &'static str) -> SocketAddr {

@@ -17,7 +17,8 @@ PAGES = [
 ]
 
 # Capitalized words in the operator's source that are Kubernetes' own, or no reason.
-NO_REASONS = """Accepted Deployment ExternalName Failed Failing False Image List McpProfile
+NO_REASONS = """Accepted Deployment ErrImageNeverPull ErrImagePull ExternalName Failed Failing False
+    Image ImageInspectError ImagePullBackOff InvalidImageName List McpProfile
     NewReplicaSetAvailable ProgressDeadlineExceeded Reconcile ReplicaFailure ResolvedRefs Rolling
     Secret Succeeded True Waiting"""
 
